@@ -21,9 +21,9 @@ import numpy as np
 import shap
 from sklearn.tree import DecisionTreeClassifier
 
-from scfe_core.config.data import FileFormat
+from scfe_core.config.sections.data import FileFormat
 from scfe_core.tables.loading import read_cells
-from scfe_core.types import Floats, Ints
+from scfe_core.type_aliases import Floats, Ints
 from scfe_sites.audit.reveal import DELTAS, attack_overfitted
 from scfe_sites.audit.run import audit
 from scfe_sites.config import Plan, SitePolicy
@@ -32,13 +32,13 @@ from scfe_sites.data.schema import PublicSchema, Rows
 from scfe_sites.data.table_reader import read_rows
 from scfe_sites.explanations.fastshap import mean_cosine
 from scfe_sites.rehearsal import SiteRehearsal, write_rehearsal
-from scfe_sites.results.release import Release, load_release
+from scfe_sites.results.federated_model import Release, load_release
 from scfe_sites.results.scores import score
+from scfe_sites.training.differential_privacy.noise_schedule import Pace
+from scfe_sites.training.differential_privacy.noisy_histograms import synthetic_rows
 from scfe_sites.training.fedavg import first_net, warm_start
 from scfe_sites.training.local_step import train_alone
 from scfe_sites.training.networks import Classifier, encode
-from scfe_sites.training.noise_schedule import Pace
-from scfe_sites.training.noisy_histograms import synthetic_rows
 from scfe_sites.training.objectives import objective
 
 ADULT_COLUMNS = (

@@ -14,19 +14,19 @@ from scfe_alice.connection import Connector
 from scfe_alice.goal.decision_rule import DecisionRule
 from scfe_alice.ledger_entries import LedgerEntries
 from scfe_alice.progress import show_step
-from scfe_alice.query.answers import Meter
-from scfe_alice.query.batch import Batch
-from scfe_alice.query.fall_back import FallBack
+from scfe_alice.query.batch_results import Batch
+from scfe_alice.query.fall_back.notices import own_notice
+from scfe_alice.query.fall_back.predictions import FallBack
 from scfe_alice.query.job import QueryJob
-from scfe_alice.query.own_notice import own_notice
 from scfe_alice.query.private_lookup import DirectoryCopy
 from scfe_alice.query.request import Constraints, Ids, Request, RequestOptions, checked
 from scfe_alice.query.request_rows import request_rows
+from scfe_alice.query.results.builders import Meter
 from scfe_alice.training import model_summaries
 from scfe_alice.validation.results import IssuedReport, Validation
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import AliceConfig
-from scfe_core.config.study import Candidates, Protection
+from scfe_core.config.sections.study import Candidates, Protection
 from scfe_core.errors import InputError, StateError
 from scfe_core.state.ledger import Ledger
 from scfe_core.state.records import Records
@@ -34,8 +34,8 @@ from scfe_core.wire.channel import Observer
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.data.live_table import LiveTable
 from scfe_joint.governance.erasure import run_maintenance
-from scfe_joint.model.registry import current_model_id, make_current, named_model, open_model
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.registry import current_model_id, make_current, named_model, open_model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.results import IssuedNotice
 from scfe_joint.protocol import messages
 from scfe_joint.protocol.messages import Remove, Saved

@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 
 from scfe_core.cli.console import progress
-from scfe_core.types import Tick
+from scfe_core.type_aliases import Tick
 
 _TITLES = {
     "align": "Aligning the IDs",

@@ -9,34 +9,34 @@ import numpy as np
 from scfe_alice.goal.encoding import explanation_inputs
 from scfe_alice.goal.parsing import Target, parse_goal
 from scfe_bob.policy.opt_outs import opted_out
-from scfe_core.config.data import ColumnRule
 from scfe_core.config.parties import AliceConfig, BobConfig
-from scfe_core.config.study import Search
+from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.study import Search
 from scfe_core.errors import InputError
 from scfe_core.state.folder import StateFolder
 from scfe_core.state.records import Records
 from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Table
-from scfe_core.types import Bools, Floats, Ints
+from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.data.linkage.identifiers import Identifiers
-from scfe_joint.data.linkage.passes import link_in_the_clear
+from scfe_joint.data.linkage.multi_pass_matching import link_in_the_clear
 from scfe_joint.data.own_table import read_matched_ids, read_own_table
 from scfe_joint.families.interface import Parts
 from scfe_joint.families.lookup import family_of
+from scfe_joint.goal.shares.goal_check import Margins
+from scfe_joint.goal.shares.goal_encoding import EncodedGoal
 from scfe_joint.jobs.alignment import read_identifiers
 from scfe_joint.model.predictor import Examples
-from scfe_joint.model.registry import open_model
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.registry import open_model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.options_and_reasons import reasons
-from scfe_joint.search.candidates.changeable import Advisable, advice_rules
-from scfe_joint.search.candidates.constraints import Rules
+from scfe_joint.search.candidates.changeable_columns import Advisable, advice_rules
 from scfe_joint.search.candidates.search_input import SearchInput, value_words
+from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.pool_search import Candidates, propose
-from scfe_joint.search.shares.goal_check import Margins
-from scfe_joint.search.shares.goal_encoding import EncodedGoal
 from scfe_joint.search.sparse_search import find, in_order
 from scfe_mpc.engine import ClearEngine
-from scfe_mpc.ranking.keys import FAULT
+from scfe_mpc.ranking.sort_keys import FAULT
 
 
 class Found(NamedTuple):

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from scfe_core.spelling import fold
-from scfe_core.types import Floats
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Floats
 from scfe_joint.model.outcome import Outcome
 
 _BAD = re.compile(

@@ -22,7 +22,7 @@ from scfe_core.setup.create import create, own_files, refuse_existing
 from scfe_core.setup.init.config_writer import Settings, merged
 from scfe_core.setup.node_roles import Node
 from scfe_core.setup.role import Draft
-from scfe_core.types import Ints, Role
+from scfe_core.type_aliases import Ints, Role
 from scfe_helper.setup import HELPER
 from scfe_joint.protocol.party import Reporter
 

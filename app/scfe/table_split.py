@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from scfe_core.errors import InputError
-from scfe_core.spelling import fold
+from scfe_core.text_normalisation import fold
 
 
 class Split(NamedTuple):

@@ -7,11 +7,11 @@ import numpy as np
 
 from scfe_bob.policy.enforcement import PolicyGate
 from scfe_bob.policy.opt_outs import withheld_from
-from scfe_core.config.study import Preparation
+from scfe_core.config.sections.study import Preparation
 from scfe_core.errors import RefusalError
 from scfe_core.limits import MIN_TRAINING_ROWS
 from scfe_core.tables.table import Table
-from scfe_core.types import Floats, Ints
+from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.data.own_table import (
     read_for_refresh,
@@ -25,8 +25,8 @@ from scfe_joint.jobs import prepare as job
 from scfe_joint.jobs.alignment import AlignmentInputs, count_links, read_identifiers
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import kept_effects, why_unoriented
-from scfe_joint.model.store import STEPS, Model, digest_inputs
-from scfe_joint.model.table_versions import stamp_of
+from scfe_joint.model.storage.store import STEPS, Model, digest_inputs
+from scfe_joint.model.storage.table_versions import stamp_of
 from scfe_joint.protocol.party import Party
 from scfe_joint.protocol.prepare_messages import Prepare, Refresh, Resume
 

@@ -13,7 +13,7 @@ from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.jobs import validate as job
 from scfe_joint.jobs.inspect import BobsInputs, inspect
 from scfe_joint.jobs.synthetic import bobs_synthetic_columns
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.messages import Validate
 from scfe_joint.protocol.party import Party
 from scfe_joint.protocol.report_messages import Inspect

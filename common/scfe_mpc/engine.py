@@ -14,9 +14,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scfe_core.types import Bools, Ints
+from scfe_core.type_aliases import Bools, Ints
 from scfe_core.wire.frames import Message
-from scfe_mpc.fixed import FRACTION_BITS, matmul, zeros
+from scfe_mpc.fixed_point import FRACTION_BITS, matmul, zeros
 
 Owner = Literal["alice", "bob"]
 Bilinear = Callable[[Ints, Ints], Ints]

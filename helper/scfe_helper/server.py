@@ -16,9 +16,9 @@ from scfe_core.wire.session import Session
 from scfe_core.wire.tls import Connection, Endpoint
 from scfe_joint.protocol.control_messages import Finished, Probe
 from scfe_joint.protocol.task_registry import all_tasks
-from scfe_mpc.dealer.dealing import HelperSupply
+from scfe_mpc.dealer.correlated_randomness import HelperSupply
 from scfe_mpc.dealer.protocols import SharedEngine
-from scfe_mpc.fixed import zeros
+from scfe_mpc.fixed_point import zeros
 from scfe_mpc.ranking.relay import Final, Workers
 from scfe_mpc.task import Task
 

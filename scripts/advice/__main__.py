@@ -33,12 +33,12 @@ from scfe.evaluation.report.summary import advice_grid, as_markdown, figure, sha
 from scfe.rehearsal import Rehearsal
 from scfe_alice.client import Alice
 from scfe_core.cli.console import progress, run
-from scfe_core.config.study import Search
+from scfe_core.config.sections.study import Search
 from scfe_core.errors import InputError, StateError
 from scfe_core.tables.table import Table
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 from scfe_joint.report import formatting
-from scfe_joint.search.candidates.feasible_set import differs
+from scfe_joint.search.constraints.feasible_set import differs
 from scripts.advice.costs import costs
 from scripts.advice.dice import Dice
 from scripts.advice.tables import TABLES, Trialled

@@ -18,7 +18,7 @@ import pandas as pd
 from scfe.evaluation.joined_model import Subject
 from scfe.evaluation.measures.counterfactuals import Case, K
 from scfe_core.errors import InputError
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 
 
 class ClearModel:

@@ -23,7 +23,7 @@ from scfe.evaluation.measures.independent_models import independent_trees, retra
 from scfe.evaluation.report.summary import advice_grid, as_markdown
 from scfe.rehearsal import Rehearsal
 from scfe_core.cli.console import run
-from scfe_joint.search.candidates.feasible_set import differs
+from scfe_joint.search.constraints.feasible_set import differs
 
 _TIMED_PEOPLE = 12
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from scfe_core.config.data import FileFormat
+from scfe_core.config.sections.data import FileFormat
 from scfe_core.tables.loading import read_cells
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 
 _ROWS = 6_000
 _ADULT = (

@@ -12,14 +12,14 @@ import numpy as np
 from scfe import Rehearsal
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import AliceConfig, BobConfig, DataPartyConfig
-from scfe_core.config.study import Preparation
+from scfe_core.config.sections.study import Preparation
 from scfe_core.tables.schema import ColumnShape, Schema
-from scfe_core.types import Floats, Ints
+from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.data.own_table import fit_own_schema, read_own_table
 from scfe_joint.families.scorecard.family import Scorecard
 from scfe_joint.families.scorecard.shares.training import ScorecardTraining
 from scfe_joint.families.wide.family import Wide
-from scfe_joint.families.wide.shares.top_training import MAX_TOP_ROWS, Prior, TopTraining
+from scfe_joint.families.wide.shares.top_model_training import MAX_TOP_ROWS, Prior, TopTraining
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome import Outcome
 from scfe_joint.model.predictor import Examples

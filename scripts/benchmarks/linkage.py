@@ -19,7 +19,7 @@ from sklearn.metrics import roc_auc_score
 from scfe import Rehearsal
 from scfe_alice.progress import show_step
 from scfe_core.limits import MAX_ROWS
-from scfe_core.types import Tick
+from scfe_core.type_aliases import Tick
 from scripts.benchmarks.harness import report
 from scripts.benchmarks.households import ALICES_FIELDS, BOBS_FIELDS, Tables, facts, households
 

@@ -22,7 +22,7 @@ import yaml
 
 from scfe import Rehearsal, Unanswered
 from scfe_core.processes.launch import free_addresses
-from scfe_core.types import Role
+from scfe_core.type_aliases import Role
 from scripts.benchmarks.harness import rehearsal_of
 
 GOAL, FAR_ROWS = "+10%..", 10_000_000

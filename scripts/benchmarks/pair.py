@@ -23,8 +23,8 @@ from scfe_core.wire.session import Session
 from scfe_core.wire.tls import Connection, Endpoint, contact
 from scfe_joint.protocol.rankers import PairRanker
 from scfe_joint.search.shares.pool_preselection import Sieve
-from scfe_mpc.pair.protocols import PairEngine
-from scfe_mpc.ranking.keys import own_key
+from scfe_mpc.ranking.sort_keys import own_key
+from scfe_mpc.two_party.protocols import PairEngine
 from scripts.benchmarks.harness import GOAL, memory, report, run_alice, traffic
 from scripts.benchmarks.slow_link import SlowLink
 

@@ -20,7 +20,7 @@ from scfe_core.wire.tls import Connection, Endpoint, contact
 from scfe_joint.families.deep.sealed import SealedNet
 from scfe_joint.families.deep.shares.network_layout import Layout
 from scfe_joint.model.predictor import Examples
-from scfe_joint.model.shares.heads import Head
+from scfe_joint.model.shares.output_heads import Head
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.protocol.control_messages import Finished
 from scfe_joint.protocol.party import Party
@@ -28,9 +28,9 @@ from scfe_joint.protocol.rankers import MpycRanker
 from scfe_joint.search.shares.pool_preselection import Sieve
 from scfe_mpc.dealer.protocols import SharedEngine
 from scfe_mpc.engine import Owner
-from scfe_mpc.ranking.keys import own_key
+from scfe_mpc.pseudorandom_stream import Stream
 from scfe_mpc.ranking.relay import Workers
-from scfe_mpc.stream import Stream
+from scfe_mpc.ranking.sort_keys import own_key
 from scripts.benchmarks.harness import report
 
 _STEPS, _LOSSES, _PAPER_LOSSES, _K = 100, 20_640, 1_000, 10

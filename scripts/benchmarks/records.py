@@ -31,7 +31,7 @@ from scfe_core.state import tables
 from scfe_core.state.database.transactions import in_batches
 from scfe_core.state.ledger import Ledger
 from scfe_core.state.records import Records
-from scfe_core.types import Role
+from scfe_core.type_aliases import Role
 from scfe_joint.governance.erasure import run_maintenance
 from scripts.benchmarks.live import side_by_side
 

@@ -37,7 +37,7 @@ from scfe_core.config.parties import AliceConfig, BobConfig
 from scfe_core.processes.launch import free_addresses
 from scfe_core.state.ledger import Entry, Ledger
 from scfe_core.state.records import Records
-from scfe_core.types import Role
+from scfe_core.type_aliases import Role
 
 ROLES: tuple[Role, ...] = ("alice", "bob", "helper")
 CALLERS, GIVE_UP_SECONDS = 16, 240

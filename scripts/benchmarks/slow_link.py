@@ -5,7 +5,7 @@ import contextlib
 import threading
 import time
 
-from scfe_core.config.paths import split_address
+from scfe_core.config.value_types import split_address
 
 
 class SlowLink:

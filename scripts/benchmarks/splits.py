@@ -9,7 +9,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from scfe import Rehearsal
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 from scfe_joint.families.scorecard.family import Scorecard
 from scfe_joint.families.wide.family import Wide
 from scfe_mpc.engine import BOTH

@@ -12,7 +12,7 @@ from PIL import Image
 from rehearsals import BOBS_COLUMNS
 
 from scfe.evaluation.report import plots
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 
 _COMPARED = ("original", "central", "population", "housing_median_age")
 

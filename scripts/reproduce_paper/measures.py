@@ -20,9 +20,9 @@ from scfe.evaluation.measures.synthetic_fidelity import associations, column_fit
 from scfe.evaluation.measures.synthetic_utility import usefulness
 from scfe.evaluation.results import ColumnFit, Quality, Usefulness
 from scfe_core.cli.console import tell
-from scfe_core.config.data import ColumnRule
-from scfe_core.config.study import Candidates
-from scfe_core.types import Floats
+from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.study import Candidates
+from scfe_core.type_aliases import Floats
 from scfe_joint.model.predictor import Examples
 
 PEOPLE = 100

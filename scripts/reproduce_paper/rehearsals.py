@@ -14,7 +14,7 @@ from scfe.evaluation.joined_model import Subject
 from scfe.rehearsal import Rehearsal
 from scfe_core.tables.loading import table_from_frame
 from scfe_core.tables.schema import Schema
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "paper"
 TARGET = "median_house_value"

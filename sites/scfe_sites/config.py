@@ -4,11 +4,11 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from scfe_core.config.data import DataSource
-from scfe_core.config.paths import Address, ConfigPath
+from scfe_core.config.sections.data import DataSource
+from scfe_core.config.value_types import Address, ConfigPath
 from scfe_core.errors import InputError
 from scfe_core.limits import MIN_TRAINING_ROWS
-from scfe_core.types import Record
+from scfe_core.type_aliases import Record
 
 SCHEMA_NAME = "schema.yaml"
 MAX_SITES = 50

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scfe_core.cli.console import progress, show, tell
-from scfe_core.config.data import FileFormat
+from scfe_core.config.sections.data import FileFormat
 from scfe_core.errors import InputError
 from scfe_sites.audit.run import audit, show_audit
 from scfe_sites.config import checked_epsilon
 from scfe_sites.rehearsal import SiteRehearsal, check_site_count, write_rehearsal
-from scfe_sites.results.release import load_release
+from scfe_sites.results.federated_model import load_release
 from scfe_sites.results.report import show_report
 
 if TYPE_CHECKING:

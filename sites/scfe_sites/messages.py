@@ -21,7 +21,7 @@ from scfe_core.wire.link import Link
 from scfe_sites.config import Plan
 from scfe_sites.data.schema import PublicSchema
 from scfe_sites.explanations.rules import MAX_SITE_RULES, Rule
-from scfe_sites.results.release import ModelId, Summary
+from scfe_sites.results.federated_model import ModelId, Summary
 from scfe_sites.training.networks import Net, Stage, layer_sizes, weight_count
 
 MAX_WEIGHT = 100.0

@@ -16,7 +16,7 @@ from scfe_core.setup.create import create, refuse_existing
 from scfe_core.setup.init.config_writer import merged
 from scfe_core.setup.role import Draft
 from scfe_core.setup.trust import install_card
-from scfe_core.types import Floats, Ints
+from scfe_core.type_aliases import Floats, Ints
 from scfe_sites.config import MAX_SITES, SCHEMA_NAME, CoordinatorConfig, SiteConfig, SitePolicy
 from scfe_sites.coordinator.setup import COORDINATOR
 from scfe_sites.site.setup import SITE

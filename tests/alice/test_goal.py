@@ -5,16 +5,16 @@ from hypothesis import strategies as st
 
 from scfe_alice.goal.encoding import explanation_inputs, goal_input
 from scfe_alice.goal.parsing import parse_goal
-from scfe_core.config.study import Search
+from scfe_core.config.sections.study import Search
 from scfe_core.errors import InputError
 from scfe_core.tables.schema import Column
+from scfe_joint.goal.shares.decision import PersonalGoal
+from scfe_joint.goal.shares.goal_check import GoalCheck, no_margins
 from scfe_joint.model.outcome import Outcome
 from scfe_joint.model.shares.partial_scores import LOGIT_BITS
-from scfe_joint.search.candidates.constraints import Rules
-from scfe_joint.search.shares.decision import PersonalGoal
-from scfe_joint.search.shares.goal_check import GoalCheck, no_margins
+from scfe_joint.search.constraints.column_rules import Rules
 from scfe_mpc.engine import ClearEngine
-from scfe_mpc.fixed import ONE, to_fixed
+from scfe_mpc.fixed_point import ONE, to_fixed
 from tests.support.shares import run_with_helper, split
 
 quick = settings(max_examples=300, derandomize=True, deadline=None, database=None)

@@ -14,9 +14,9 @@ from scfe_core.errors import InputError
 from scfe_core.tables.schema import Column
 from scfe_core.tables.table import Field
 from scfe_joint.model.outcome import Outcome
-from scfe_joint.validation.shares.sums import Validating
+from scfe_joint.validation.shares.metric_sums import Validating
 from scfe_mpc.engine import ClearEngine
-from scfe_mpc.fixed import from_fixed, to_fixed
+from scfe_mpc.fixed_point import from_fixed, to_fixed
 
 
 def simulated(rng, rows, classes, bobs_weight=1.0):

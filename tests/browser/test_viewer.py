@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from scfe.notices import open_notice
-from scfe_core.config.notice import LANGUAGES, Letter, built_in_texts
+from scfe_core.config.sections.notice import LANGUAGES, Letter, built_in_texts
 from scfe_joint.notice.format.access_code import viewer_link
 from scfe_joint.notice.reader import read_notice
 from tests.browser.conftest import PHONE, Viewer

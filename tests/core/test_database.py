@@ -7,9 +7,9 @@ import pytest
 import sqlalchemy as sql
 from pydantic import ValidationError
 
-from scfe_core.config.data import DataSource
-from scfe_core.database import describe_failure, is_outage, make_engine
+from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError
+from scfe_core.sql_connections import describe_failure, is_outage, make_engine
 from tests.support.postgres import PASSWORD, postgres
 
 ENDLESS = "with recursive n(i) as (select 1 union all select i + 1 from n) select count(*) from n"

@@ -5,9 +5,9 @@ from scfe_helper.server import assist
 from scfe_joint.protocol.control_messages import Finished
 from scfe_joint.protocol.rankers import MpycRanker, PairRanker
 from scfe_mpc.dealer.protocols import SharedEngine
-from scfe_mpc.pair.protocols import PairEngine
-from scfe_mpc.ranking.keys import FAULT
 from scfe_mpc.ranking.relay import Workers
+from scfe_mpc.ranking.sort_keys import FAULT
+from scfe_mpc.two_party.protocols import PairEngine
 from tests.support.links import run_parties
 from tests.support.shares import split
 

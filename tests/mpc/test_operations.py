@@ -5,12 +5,12 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from scfe_mpc.dealer.planes import from_plane, to_planes
+from scfe_mpc.dealer.bit_slicing import from_plane, to_planes
 from scfe_mpc.engine import BOTH, ClearEngine, Masked
-from scfe_mpc.fixed import matmul
-from scfe_mpc.pair.lattice.bfv import MESSAGE_BYTES
-from scfe_mpc.pair.lattice.packing import Cut, Packing
-from scfe_mpc.stream import Stream
+from scfe_mpc.fixed_point import matmul
+from scfe_mpc.pseudorandom_stream import Stream
+from scfe_mpc.two_party.lattice.bfv import MESSAGE_BYTES
+from scfe_mpc.two_party.lattice.packing import Cut, Packing
 from tests.support.shares import run_as_pair, run_shared
 
 quick = settings(max_examples=4, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
@@ -248,10 +248,10 @@ def test_an_array_larger_than_one_frame():
 
 
 def test_the_pair_takes_long_arrays_in_parts(monkeypatch):
-    monkeypatch.setattr("scfe_mpc.pair.oblivious_transfer.carries._DIGITS_AT_ONCE", 1000)
-    monkeypatch.setattr("scfe_mpc.pair.oblivious_transfer.gilboa._WORDS_AT_ONCE", 100)
-    monkeypatch.setattr("scfe_mpc.pair.lattice.slots._AT_ONCE", 2000)
-    monkeypatch.setattr("scfe_mpc.pair.matrices.MOST_MESSAGES", 1)
+    monkeypatch.setattr("scfe_mpc.two_party.oblivious_transfer.carries._DIGITS_AT_ONCE", 1000)
+    monkeypatch.setattr("scfe_mpc.two_party.oblivious_transfer.gilboa._WORDS_AT_ONCE", 100)
+    monkeypatch.setattr("scfe_mpc.two_party.lattice.slots._AT_ONCE", 2000)
+    monkeypatch.setattr("scfe_mpc.two_party.matrix_products.MOST_MESSAGES", 1)
 
     def each(engine, x):
         (square,) = engine.mask(x[:169].reshape(13, 13))
@@ -262,9 +262,9 @@ def test_the_pair_takes_long_arrays_in_parts(monkeypatch):
 
 
 def test_the_pair_halves_a_single_term_and_fills_several_stacks(monkeypatch):
-    monkeypatch.setattr("scfe_mpc.pair.matrices._WORTH_HALVING", 0)
+    monkeypatch.setattr("scfe_mpc.two_party.matrix_products._WORTH_HALVING", 0)
     monkeypatch.setattr(
-        "scfe_mpc.pair.matrices.plan", lambda r, i, c, _: Packing(Cut(r, 2), Cut(i, 4), Cut(c, 9))
+        "scfe_mpc.two_party.matrix_products.plan", lambda r, i, c, _: Packing(Cut(r, 2), Cut(i, 4), Cut(c, 9))
     )
     encrypting = set()
 

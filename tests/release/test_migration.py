@@ -20,7 +20,7 @@ from scfe_core.http.errors import Rejection
 from scfe_core.state import tables
 from scfe_core.state.files import save_artifact
 from scfe_core.state.folder import StateFolder
-from scfe_core.types import Record
+from scfe_core.type_aliases import Record
 from scfe_joint.governance.erasure import run_maintenance
 from tests.release.test_stored_state_2 import rehearsal_for
 from tests.support.killing import is_killed

@@ -14,6 +14,7 @@ import pytest
 
 from scfe_core import randomness
 from scfe_core.wire.tls import PROTOCOL_VERSION
+from scfe_joint.attribution.shares.shapley_values import ShapleyValues
 from scfe_joint.data.linkage.shares.same_person import SamePerson
 from scfe_joint.families.deep.shares.network_layout import Layout
 from scfe_joint.families.deep.shares.split_net import Batch, Inference, Training
@@ -26,28 +27,27 @@ from scfe_joint.families.wide.shares.generator_regression import (
     Regression,
     Weighing,
 )
-from scfe_joint.families.wide.shares.top import FACTORS, TopInference, TopInputs, TopShape
-from scfe_joint.families.wide.shares.top_training import Prior, TopTraining
-from scfe_joint.model.shares.heads import Head
+from scfe_joint.families.wide.shares.top_model import FACTORS, TopInference, TopInputs, TopShape
+from scfe_joint.families.wide.shares.top_model_training import Prior, TopTraining
+from scfe_joint.goal.shares.decision import DecisionCheck, GoalInput, PersonalGoal, RelativeBounds
+from scfe_joint.goal.shares.goal_check import GoalCheck, Margins
+from scfe_joint.goal.shares.goal_encoding import blank_goal
 from scfe_joint.model.shares.link_function import InverseLink
+from scfe_joint.model.shares.output_heads import Head
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.notice.shares.reason_codes import ReasonCodes
 from scfe_joint.notice.shares.reason_names import ReasonNames
 from scfe_joint.search.shares.combinations import CombinationSearch, Finalists
-from scfe_joint.search.shares.decision import DecisionCheck, GoalInput, PersonalGoal, RelativeBounds
-from scfe_joint.search.shares.goal_check import GoalCheck, Margins
-from scfe_joint.search.shares.goal_encoding import blank_goal
 from scfe_joint.search.shares.move_sets import STEPS, CandidateShape
 from scfe_joint.search.shares.option_order import OptionOrder
 from scfe_joint.search.shares.pool_preselection import Sieve
 from scfe_joint.search.shares.pruning import FinalistCheck
-from scfe_joint.search.shares.shapley_values import ShapleyValues
 from scfe_joint.training.shares.metrics import Accuracy, Auc, ScoreCheck, SquaredError
 from scfe_joint.training.shares.sampling import Deviation, DrawChoice, DrawValue
 from scfe_joint.validation.shares.curves import EffectCurve, TrendCheck
-from scfe_joint.validation.shares.sums import Validating
-from scfe_mpc.fixed import zeros
-from scfe_mpc.stream import Stream
+from scfe_joint.validation.shares.metric_sums import Validating
+from scfe_mpc.fixed_point import zeros
+from scfe_mpc.pseudorandom_stream import Stream
 from scfe_mpc.task import Task
 from tests.joint.notice.test_scorecard_reasons import VALUES, scorecard_notices
 from tests.release.test_wire_vectors import all_messages, digest

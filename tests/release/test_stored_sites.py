@@ -18,7 +18,7 @@ from scfe import PeerError
 from scfe.sites import SiteModel, train_sites
 from scfe_sites.coordinator.cli import app as coordinator_app
 from scfe_sites.rehearsal import SiteRehearsal
-from scfe_sites.results.release import load_release
+from scfe_sites.results.federated_model import load_release
 from scfe_sites.site.cli import app as site_app
 from tests.release.test_stored_state import holds
 from tests.support.records import ledger_in

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
+from scfe_sites.training.differential_privacy.noise_schedule import Pace
 from scfe_sites.training.fedavg import first_net
 from scfe_sites.training.local_step import train_alone
 from scfe_sites.training.networks import Classifier, encode
-from scfe_sites.training.noise_schedule import Pace
 from scfe_sites.training.objectives import objective
 from tests.support.sites import SCHEMA, rows
 

@@ -14,13 +14,14 @@ from scfe_sites.coordinator import training
 from scfe_sites.coordinator.delivery import deliver
 from scfe_sites.coordinator.site_sessions import Connector, Roster
 from scfe_sites.messages import Answer, Proposal, Round, receive_net, send_net
-from scfe_sites.results.release import load_release
+from scfe_sites.results.federated_model import load_release
 from scfe_sites.site import server
 from scfe_sites.site.privacy_budget import Account
-from scfe_sites.training import fedavg, gaussian_noise
+from scfe_sites.training import fedavg
+from scfe_sites.training.differential_privacy import gaussian_noise
+from scfe_sites.training.differential_privacy.accounting import Charge
+from scfe_sites.training.differential_privacy.noise_schedule import Pace, costs_of
 from scfe_sites.training.networks import STAGES, Net
-from scfe_sites.training.noise_schedule import Pace, costs_of
-from scfe_sites.training.privacy_accounting import Charge
 from tests.support.records import ledger_in
 from tests.support.sites import changed, rehearse, serving, short_plan
 

@@ -7,15 +7,21 @@ from torch.nn.utils import parameters_to_vector
 from scfe_core.errors import RefusalError
 from scfe_sites.config import Plan, SitePolicy
 from scfe_sites.site.privacy_budget import Account
-from scfe_sites.training import gaussian_noise
-from scfe_sites.training.dp_sgd import PrivateDescent
+from scfe_sites.training.differential_privacy import gaussian_noise
+from scfe_sites.training.differential_privacy.accounting import Charge, epsilon_of
+from scfe_sites.training.differential_privacy.dp_sgd import PrivateDescent
+from scfe_sites.training.differential_privacy.noise_schedule import (
+    Pace,
+    Privacy,
+    costs_of,
+    pace_of,
+    rounds_of,
+)
+from scfe_sites.training.differential_privacy.noisy_histograms import count_rows
 from scfe_sites.training.fedavg import average
 from scfe_sites.training.local_step import as_module, local_step
 from scfe_sites.training.networks import STAGES, TEACHER, Net, encode
-from scfe_sites.training.noise_schedule import Pace, Privacy, costs_of, pace_of, rounds_of
-from scfe_sites.training.noisy_histograms import count_rows
 from scfe_sites.training.objectives import Batch, objective
-from scfe_sites.training.privacy_accounting import Charge, epsilon_of
 from tests.support.sites import SCHEMA, random_net, rows
 
 CHARGE = Charge(noise_multiplier=4, sample_rate=1, steps=1)  # epsilon 1.0 once, 1.5 twice and 1.8 three times

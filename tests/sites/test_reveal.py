@@ -8,10 +8,10 @@ from scfe_sites.data.bins import Bins
 from scfe_sites.data.schema import Rows
 from scfe_sites.explanations.fastshap import Explainer
 from scfe_sites.explanations.rules import Rule, RuleList
+from scfe_sites.training.differential_privacy.noise_schedule import Pace
 from scfe_sites.training.fedavg import first_net
 from scfe_sites.training.local_step import train_alone
 from scfe_sites.training.networks import STAGES, TEACHER, Classifier, Game, encode
-from scfe_sites.training.noise_schedule import Pace
 from scfe_sites.training.objectives import objective
 from tests.support.sites import SCHEMA, rows
 

@@ -9,7 +9,7 @@ from scfe_sites.data.schema import PublicSchema
 from scfe_sites.explanations import trepan
 from scfe_sites.explanations.glocalx import Judge, merge_pair, merge_theories
 from scfe_sites.explanations.rules import Rule, RuleList, bits_of, conditions, covers, hull, without
-from scfe_sites.training.noisy_histograms import count_rows, synthetic_rows
+from scfe_sites.training.differential_privacy.noisy_histograms import count_rows, synthetic_rows
 from tests.support.sites import SCHEMA, rows
 
 BINS = Bins.of(SCHEMA)

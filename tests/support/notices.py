@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from scfe_core.config.data import ColumnRule
-from scfe_core.config.notice import Letter, Organisation
+from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.notice import Letter, Organisation
 from scfe_core.tables.schema import Column, Relation, Schema
 from scfe_core.tables.table import Table
 from scfe_joint.model.outcome import Outcome
@@ -26,7 +26,7 @@ from scfe_joint.notice.format.scorecard_payload import (
 from scfe_joint.notice.shares.scorecard_notices import SETTINGS
 from scfe_joint.results import Traffic
 from scfe_joint.search.candidates.search_input import value_words
-from scfe_mpc.fixed import ONE, to_fixed, zeros
+from scfe_mpc.fixed_point import ONE, to_fixed, zeros
 
 CODE = read_code("82X1-J9VJ-C9DM-GH6H-ZVX2-6A87-NK1J")
 OTHER_CODE = read_code("5ETB-SEH9-AXX4-WGT5-4GHZ-WJZB-MA31")

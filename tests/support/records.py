@@ -5,7 +5,7 @@ import os
 
 import sqlalchemy as sql
 
-from scfe_core.config.records import RecordsServer
+from scfe_core.config.sections.records import RecordsServer
 from scfe_core.state.folder import StateFolder
 from scfe_core.state.ledger import Ledger
 from scfe_core.state.records import Records

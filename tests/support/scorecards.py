@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from scfe_joint.notice.scorecard.levers import Scorecard
+from scfe_joint.notice.scorecard.offered_changes import Scorecard
 from scfe_joint.notice.scorecard.options import find_options
 
 VECTORS = Path(__file__).parents[1] / "release" / "scorecard-options.json"

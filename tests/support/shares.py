@@ -4,11 +4,11 @@ import numpy as np
 
 from scfe_helper.server import assist
 from scfe_joint.protocol.control_messages import Finished
-from scfe_mpc.dealer.dealing import AliceSupply, BobSupply, HelperSupply
+from scfe_mpc.dealer.correlated_randomness import AliceSupply, BobSupply, HelperSupply
 from scfe_mpc.dealer.protocols import SharedEngine
-from scfe_mpc.pair.protocols import PairEngine
+from scfe_mpc.pseudorandom_stream import Stream
 from scfe_mpc.ranking.relay import Workers
-from scfe_mpc.stream import Stream
+from scfe_mpc.two_party.protocols import PairEngine
 from tests.support.links import run_parties
 
 

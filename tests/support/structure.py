@@ -8,7 +8,7 @@ from scfe_core.config.parties import BobConfig
 from scfe_core.structure.discovery import fit_structure
 from scfe_core.tables.parsing.numbers import count_decimals
 from scfe_core.tables.table import Field, Table
-from scfe_joint.search.candidates.constraints import Rules
+from scfe_joint.search.constraints.column_rules import Rules
 
 CASES = Path(__file__).parents[1] / "cases"
 _NODE = {

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scfe_core.config.study import Preparation
+from scfe_core.config.sections.study import Preparation
 from scfe_core.tables.schema import ColumnShape, Schema
 from scfe_core.tables.table import Field, Table
 from scfe_joint.families.wide.basis_functions import Inputs
 from scfe_joint.families.wide.family import Wide
 from scfe_joint.families.wide.features.alice import AliceBottom
 from scfe_joint.families.wide.features.bob import BobBottom
-from scfe_joint.families.wide.shares.top import MEMBERS, TopInference, TopShape
-from scfe_joint.families.wide.shares.top_training import Prior, TopTraining
+from scfe_joint.families.wide.shares.top_model import MEMBERS, TopInference, TopShape
+from scfe_joint.families.wide.shares.top_model_training import Prior, TopTraining
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome import Outcome
 from scfe_mpc.engine import ClearEngine
-from scfe_mpc.fixed import FRACTION_BITS, to_fixed
+from scfe_mpc.fixed_point import FRACTION_BITS, to_fixed
 
 
 class Watchful(ClearEngine):

@@ -8,9 +8,9 @@ from typing import Any
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import AliceConfig
 from scfe_core.errors import InputError
-from scfe_core.spelling import fold
 from scfe_core.state.records import Records
-from scfe_joint.model.registry import open_model
+from scfe_core.text_normalisation import fold
+from scfe_joint.model.storage.registry import open_model
 
 
 def parse_constraints(

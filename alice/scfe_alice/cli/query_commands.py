@@ -15,7 +15,7 @@ from scfe_core.setup.commands import Group, taking
 from scfe_core.tables.id_lists import people_named, read_id_table
 
 if TYPE_CHECKING:
-    from scfe_core.config.data import DataSource
+    from scfe_core.config.sections.data import DataSource
 
 SOME_FAILED = 4
 """The exit status."""

@@ -6,23 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from scfe_alice.goal.parsing import Goal, Target
-from scfe_core.config.study import Search
-from scfe_core.types import Floats, Ints
+from scfe_core.config.sections.study import Search
+from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.families.lookup import family_of
-from scfe_joint.model.predictor import Scorer
-from scfe_joint.model.shares.partial_scores import LOGIT_BITS
-from scfe_joint.model.store import Model
-from scfe_joint.search.candidates.constraints import Rules
-from scfe_joint.search.candidates.search_input import SearchInput
-from scfe_joint.search.shares.decision import (
+from scfe_joint.goal.shares.decision import (
     MAX_OUTPUT,
     RATE_BITS,
     GoalInput,
     RelativeBounds,
     blank_goal_input,
 )
-from scfe_joint.search.shares.goal_encoding import EncodedGoal, blank_goal
-from scfe_mpc.fixed import ONE, to_fixed
+from scfe_joint.goal.shares.goal_encoding import EncodedGoal, blank_goal
+from scfe_joint.model.predictor import Scorer
+from scfe_joint.model.shares.partial_scores import LOGIT_BITS
+from scfe_joint.model.storage.store import Model
+from scfe_joint.search.candidates.search_input import SearchInput
+from scfe_joint.search.constraints.column_rules import Rules
+from scfe_mpc.fixed_point import ONE, to_fixed
 
 _FAR = 2.0**16
 """Past any logit that matters. A goal beyond it fails the exact check of the finalists."""

@@ -9,13 +9,13 @@ import numpy as np
 
 from scfe_core.config.loading import as_text
 from scfe_core.errors import InputError
-from scfe_core.spelling import fold, normalise
-from scfe_core.types import Bools, Floats, Ints
+from scfe_core.text_normalisation import fold, normalise
+from scfe_core.type_aliases import Bools, Floats, Ints
+from scfe_joint.goal.shares.decision import MAX_RATE
+from scfe_joint.goal.shares.goal_check import Margins, no_margins
 from scfe_joint.model.outcome import Outcome
 from scfe_joint.model.shares.link_function import OUTPUT_BITS
-from scfe_joint.search.shares.decision import MAX_RATE
-from scfe_joint.search.shares.goal_check import Margins, no_margins
-from scfe_mpc.fixed import FRACTION_BITS, ONE
+from scfe_mpc.fixed_point import FRACTION_BITS, ONE
 
 _BOUND = re.compile(r"([+-]?(?:\d+(?:\.\d+)?|\.\d+)(?:e[+-]?\d+)?)(%?)", re.ASCII | re.IGNORECASE)
 _VALUE_FORMS = "write +10%..+15%, 200000..250000, ..120 or 120.., with a point for decimals"

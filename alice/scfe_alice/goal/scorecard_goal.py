@@ -4,11 +4,11 @@ import numpy as np
 
 from scfe_alice.goal.parsing import Goal
 from scfe_joint.families.lookup import family_of
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.format.scorecard_payload import DeviceSearch
 from scfe_joint.notice.shares.scorecard_notices import ReasonGoal, blank_reason_goal
 from scfe_joint.protocol.messages import Notice
-from scfe_joint.search.candidates.changeable import Advisable
+from scfe_joint.search.candidates.changeable_columns import Advisable
 from scfe_joint.training.model_warnings import only_guesses
 
 

@@ -12,18 +12,18 @@ from scfe_alice.goal.encoding import goal_input
 from scfe_alice.goal.parsing import Goal, class_code, parse_goal
 from scfe_alice.goal.scorecard_goal import device_search, reason_goal
 from scfe_alice.inspection.results import AlicesReport
-from scfe_alice.query.answers import Meter
-from scfe_alice.query.fall_back import outputs_alone
-from scfe_alice.query.notices import NoticeDrafter, SealedNotice
-from scfe_alice.validation.description import describe
+from scfe_alice.query.fall_back.predictions import outputs_alone
+from scfe_alice.query.results.builders import Meter
+from scfe_alice.query.results.notice_files import NoticeDrafter, SealedNotice
+from scfe_alice.validation.model_description import describe
 from scfe_alice.validation.results import IssuedReport
 from scfe_alice.validation.validate import ValidationInputs, goal_of
 from scfe_core.config.parties import AliceConfig
 from scfe_core.errors import InputError
 from scfe_core.state.files import write_atomically
-from scfe_core.types import Floats, Ints
+from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.jobs.inspect import SAMPLES, AlicesInputs, inspect
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.format.envelope import Subject, kind_of, write_file
 from scfe_joint.protocol.messages import answer_id
 from scfe_joint.protocol.party import Party
@@ -31,7 +31,7 @@ from scfe_joint.protocol.report_messages import Inspect
 from scfe_joint.results import Prediction
 from scfe_joint.training.steps import predictor_of
 from scfe_joint.validation.shares.curves import TREND_ROWS
-from scfe_mpc.fixed import to_fixed
+from scfe_mpc.fixed_point import to_fixed
 
 _STANDARD_ERRORS, _LEAST_CORRELATION = 3.3, 0.05
 _CANDIDATE_ROWS, _ADVERSE_SAMPLES = 2000, 15

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from scfe_alice.inspection.results import CurvePoint, ModelReport
 from scfe_alice.validation import summary
-from scfe_alice.validation.description import Description
+from scfe_alice.validation.model_description import Description
 from scfe_alice.validation.results import Validation
 from scfe_core.cli.console import show, show_table
 from scfe_joint.data.drift import verdict_on

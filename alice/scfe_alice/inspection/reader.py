@@ -6,13 +6,13 @@ import numpy as np
 
 from scfe_alice.inspection.results import AlicesReport, CurvePoint, Flag, ModelReport
 from scfe_core.errors import InputError
-from scfe_core.types import Floats, Ints
+from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.notice.format.access_code import read_code
 from scfe_joint.notice.format.envelope import damaged, read_file
 from scfe_joint.notice.reader import read_notice
 from scfe_joint.validation.curves import ColumnPoints, PartyPoints, point_count
-from scfe_joint.validation.shares.sums import FEWEST
-from scfe_mpc.fixed import FRACTION_BITS, from_fixed
+from scfe_joint.validation.shares.metric_sums import FEWEST
+from scfe_mpc.fixed_point import FRACTION_BITS, from_fixed
 
 _DOMINANT = 0.5
 _WRONG_WAY_IN_RANGES, _WRONG_WAY_IN_DEVIATIONS = 0.25, 0.2

@@ -1,9 +1,9 @@
 """A model report: what Alice writes into it, and what its reader gets."""
 
-from scfe_alice.validation.description import Description
+from scfe_alice.validation.model_description import Description
 from scfe_alice.validation.results import Validation
 from scfe_alice.validation.validate import AlicesFigures
-from scfe_core.types import Cell
+from scfe_core.type_aliases import Cell
 from scfe_joint.notice.format.envelope import Cover
 from scfe_joint.notice.results import Notice
 from scfe_joint.results import Result, Traffic

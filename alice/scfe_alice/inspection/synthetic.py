@@ -6,7 +6,7 @@ import numpy as np
 
 from scfe_core.tables.table import Table
 from scfe_joint.jobs.synthetic import bobs_synthetic_columns
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.party import Party
 from scfe_joint.report.csv_export import write_rows
 

@@ -14,18 +14,22 @@ from scfe_alice.goal.decision_rule import DecisionRule
 from scfe_alice.goal.encoding import explanation_inputs, goal_input
 from scfe_alice.goal.parsing import class_code
 from scfe_alice.goal.scorecard_goal import device_search, reason_goal
-from scfe_alice.query import answers
-from scfe_alice.query.batch import Batch, Settled
+from scfe_alice.query.batch_results import Batch, Settled
 from scfe_alice.query.concurrent_jobs import FEWEST_TO_OVERLAP, overlap
-from scfe_alice.query.notices import NoticeDrafter, check_folder
-from scfe_alice.query.pending_answers import PendingAnswer, PendingAnswers
 from scfe_alice.query.private_lookup import DirectoryCopy
 from scfe_alice.query.request_rows import NOT_HELD, NoAnswer
+from scfe_alice.query.results import builders
+from scfe_alice.query.results.notice_files import NoticeDrafter, check_folder
+from scfe_alice.query.results.pending_answers import PendingAnswer, PendingAnswers
 from scfe_core.config.parties import AliceConfig
 from scfe_core.errors import ConsentRequiredError, InputError, PeerRefusedError, ScfeError
 from scfe_core.setup.init.table_settings import HOW_TO_DECLARE
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_core.wire.link import Link
+from scfe_joint.attribution import shapley_values
+from scfe_joint.goal.shares.decision import GoalInput
+from scfe_joint.goal.shares.goal_check import Margins
+from scfe_joint.goal.shares.goal_encoding import EncodedGoal
 from scfe_joint.governance.consent_tokens import digest_of, reference_of
 from scfe_joint.jobs.query import (
     AliceSide,
@@ -38,18 +42,14 @@ from scfe_joint.jobs.query import (
     run_query,
     run_replay,
 )
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.shares.scorecard_notices import ReasonGoal
 from scfe_joint.protocol import messages
 from scfe_joint.protocol.messages import Commit, Explain, Granted, NextPass, Notice, Predict, Searching
 from scfe_joint.protocol.party import Party
-from scfe_joint.search import shapley_values
-from scfe_joint.search.candidates.changeable import Advisable
+from scfe_joint.search.candidates.changeable_columns import Advisable
 from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.disclosure import View, Winners
-from scfe_joint.search.shares.decision import GoalInput
-from scfe_joint.search.shares.goal_check import Margins
-from scfe_joint.search.shares.goal_encoding import EncodedGoal
 from scfe_joint.training.steps import predictor_of
 
 Connect = Callable[[messages.Request], AbstractContextManager[Party]]
@@ -109,7 +109,7 @@ class QueryJob(AliceSide):
     ) -> str:
         """One job, which ends early once it is `stopped`. Returns the name of its first answer."""
         self._query = self._query.model_copy(update={"count": announced or len(places)})
-        self._waiting, self._stopped, self._meter = places, stopped or Event(), answers.Meter()
+        self._waiting, self._stopped, self._meter = places, stopped or Event(), builders.Meter()
         self._first = self._asked = 0
         with dial(self._query) as self._party:
             run_query(self._party, self._query, self)
@@ -235,7 +235,7 @@ class QueryJob(AliceSide):
         more = {"request": self._name(0), **self._meter.lap(self._party.peer)}
         undeclared = self._advisable.undeclared(self._model.setup) if self._advisable else []
         more["undeclared"] = [name for name in undeclared if any(name in own for own in view.options)]
-        result = answers.explanation(*question, self._told, self._outputs, winners, view, **more)
+        result = builders.explanation(*question, self._told, self._outputs, winners, view, **more)
         self._batch.settle({self._places[0]: Settled(result)})
 
     def attributed_output(self, model: Model) -> Ints:
@@ -243,7 +243,7 @@ class QueryJob(AliceSide):
 
     def attributed(self, values: shapley_values.Shares) -> None:
         name, code = self._name(0), self._attributed_class
-        result = answers.attribution(self._model, self._told, name, self._outputs, code, values)
+        result = builders.attribution(self._model, self._told, name, self._outputs, code, values)
         self._batch.settle({self._places[0]: Settled(result)})
 
     @property
@@ -279,7 +279,7 @@ class QueryJob(AliceSide):
 
     def _pending_answer(self, at: int, shares: Shares, cost: dict[str, Any]) -> PendingAnswer:
         person, granted = self._rows.ids[self._places[at]], self._granted
-        blank, proof = answers.blank_prediction(self._rows, person), self._rows.proofs.get(person)
+        blank, proof = builders.blank_prediction(self._rows, person), self._rows.proofs.get(person)
         if granted.rows_as_of:
             blank = blank.model_copy(update={"rows_as_of": min(self._rows.as_of, granted.rows_as_of)})
         draft = None

@@ -8,7 +8,7 @@ import numpy as np
 from scfe_core.errors import StateError
 from scfe_core.state.files import load_artifact, save_artifact
 from scfe_core.state.folder import StateFolder
-from scfe_core.types import Record
+from scfe_core.type_aliases import Record
 from scfe_core.wire.link import Link
 from scfe_joint.governance.erasure import DIRECTORY_COPY
 from scfe_mpc.psi.lookup import Copy, as_tokens, no_copy

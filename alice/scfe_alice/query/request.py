@@ -9,15 +9,15 @@ from pydantic import BaseModel, ValidationError
 
 from scfe_alice.goal.decision_rule import DecisionRule
 from scfe_alice.goal.parsing import Goal, parse_goal
-from scfe_core.config.data import ColumnRule
 from scfe_core.config.loading import describe_faults
 from scfe_core.config.parties import AliceConfig
-from scfe_core.config.study import Candidates
+from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.study import Candidates
 from scfe_core.errors import InputError
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.messages import Attribute, Explain, Notice, Predict, Query, Searching
 from scfe_joint.results import Result, Unanswered
-from scfe_joint.search.candidates.constraints import Rules
+from scfe_joint.search.constraints.column_rules import Rules
 
 Action = Literal["predict", "explain", "notice", "attribute"]
 Ids = str | Sequence[str]

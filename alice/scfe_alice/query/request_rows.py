@@ -8,17 +8,17 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from scfe_alice.query.request import Ids, Request
-from scfe_core.config.data import DataSource
 from scfe_core.config.parties import AliceConfig
+from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_IDS_PER_REQUEST
-from scfe_core.spelling import fold, normalise
-from scfe_core.types import Ints
+from scfe_core.text_normalisation import fold, normalise
+from scfe_core.type_aliases import Ints
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.data.live_table import LiveTable
 from scfe_joint.governance.consent_tokens import is_a_code, proof_of
-from scfe_joint.model.store import Model
-from scfe_joint.model.table_versions import now
+from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.table_versions import now
 
 _SPELLING = "IDs are text, so letter case and leading zeros count"
 _CHANGED = "Alice's table has changed since this row was stored: run `refresh`, or ask with --live."

@@ -12,7 +12,7 @@ from fastapi import Body, FastAPI, Header, Request
 from fastapi.responses import JSONResponse, Response
 
 from scfe_alice.client import Alice
-from scfe_alice.query.notices import SealedNotice
+from scfe_alice.query.results.notice_files import SealedNotice
 from scfe_alice.service.health import HealthCheck
 from scfe_alice.service.idempotency import Answering, Line
 from scfe_alice.service.schemas import (
@@ -24,13 +24,13 @@ from scfe_alice.service.schemas import (
     Reply,
 )
 from scfe_core.config.parties import AliceConfig
-from scfe_core.config.service import Service
+from scfe_core.config.sections.service import Service
 from scfe_core.errors import BusyError, ScfeError
 from scfe_core.http.app import new_app
 from scfe_core.http.errors import STATUS, Rejection
 from scfe_core.http.workers import Workers
 from scfe_core.state.records import Records
-from scfe_joint.model.registry import open_model
+from scfe_joint.model.storage.registry import open_model
 from scfe_joint.results import Explanation, Prediction, StoredModel
 
 _DESCRIPTION = """Decisions, explanations and sealed notices, computed together with Bob's node.

@@ -4,10 +4,10 @@ from typing import Annotated, Generic, TypeVar
 
 from pydantic import Field, StringConstraints
 
-from scfe_core.config.data import ColumnRule
-from scfe_core.config.study import Candidates
+from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.study import Candidates
 from scfe_core.limits import MAX_CHANGES, MAX_K, MAX_NAME_LENGTH
-from scfe_core.types import Record
+from scfe_core.type_aliases import Record
 from scfe_joint.results import Prediction, Result, Unanswered
 
 Answer = TypeVar("Answer", bound=Prediction)

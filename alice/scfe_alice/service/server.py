@@ -8,7 +8,7 @@ from scfe_alice.client import Alice
 from scfe_alice.query.request import checked
 from scfe_alice.service.idempotency import Answering
 from scfe_alice.service.routes import create_app
-from scfe_core.config.service import Service
+from scfe_core.config.sections.service import Service
 from scfe_core.errors import ScfeError
 from scfe_core.http.server import HttpServer, read_token
 

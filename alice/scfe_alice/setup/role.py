@@ -12,7 +12,7 @@ from scfe_core.setup.init.config_writer import merged
 from scfe_core.setup.init.default_settings import study_settings
 from scfe_core.setup.node_roles import DataParty
 from scfe_core.setup.role import Draft, Options
-from scfe_core.types import Role
+from scfe_core.type_aliases import Role
 
 
 class AliceSetup(DataParty[AliceConfig]):

@@ -5,7 +5,7 @@ from scfe_core.config.parties import AliceConfig
 from scfe_joint.data.linkage.identifiers import FieldQuality
 from scfe_joint.data.own_table import read_matched_ids, read_own_table
 from scfe_joint.jobs.alignment import AlignmentInputs, count_links, read_identifiers
-from scfe_joint.model.table_versions import stamp_of
+from scfe_joint.model.storage.table_versions import stamp_of
 from scfe_joint.protocol.party import Party
 from scfe_joint.results import Result
 

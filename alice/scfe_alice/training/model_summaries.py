@@ -4,8 +4,8 @@ from typing import Any
 
 from scfe_core.config.parties import AliceConfig
 from scfe_core.state.records import Records
-from scfe_joint.model.registry import current_model_id, open_model, stored_models
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.registry import current_model_id, open_model, stored_models
+from scfe_joint.model.storage.store import Model
 from scfe_joint.results import ColumnScore, Prepared, StoredModel
 
 

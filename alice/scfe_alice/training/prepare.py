@@ -11,27 +11,27 @@ from scfe_alice.training.synthesis.synthesizers import check_synthesizer, synthe
 from scfe_core.config.parties import AliceConfig
 from scfe_core.errors import InputError
 from scfe_core.limits import MIN_TRAINING_ROWS
-from scfe_core.spelling import fold
 from scfe_core.state.folder import StateFolder
 from scfe_core.tables.table import Table
-from scfe_core.types import Floats, Ints, Tick
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.data.own_table import read_matched_ids, read_own_table, structure_settings
 from scfe_joint.families.lookup import family_named
-from scfe_joint.families.wide.shares.top_training import MAX_TOP_ROWS
+from scfe_joint.families.wide.shares.top_model_training import MAX_TOP_ROWS
 from scfe_joint.jobs import prepare as job
 from scfe_joint.jobs.alignment import AlignmentInputs, read_identifiers
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import kept_effects, oriented, why_unoriented
 from scfe_joint.model.outcome import Outcome
-from scfe_joint.model.registry import stored_models
-from scfe_joint.model.store import (
+from scfe_joint.model.storage.registry import stored_models
+from scfe_joint.model.storage.store import (
     STEPS,
     Model,
     digest_inputs,
     new_alignment_id,
     new_model_id,
 )
-from scfe_joint.model.table_versions import stamp_of
+from scfe_joint.model.storage.table_versions import stamp_of
 from scfe_joint.protocol.party import Party
 from scfe_joint.protocol.prepare_messages import Prepare, Resume
 from scfe_joint.training import steps

@@ -6,8 +6,8 @@ import numpy as np
 
 from scfe_core.errors import InputError
 from scfe_core.tables.table import Field
-from scfe_core.types import Floats
-from scfe_joint.validation.shares.sums import FEWEST, MOST_GROUPS
+from scfe_core.type_aliases import Floats
+from scfe_joint.validation.shares.metric_sums import FEWEST, MOST_GROUPS
 
 _OTHERS, _UNKNOWN = "(others)", "(unknown)"
 _BANDS = 4

@@ -10,12 +10,12 @@ from scipy.stats import t as student
 
 from scfe_alice.validation.results import Approvals, Bin, Figures, Group
 from scfe_alice.validation.sample import AUC_INFLUENCE_BITS, R2_INFLUENCE_BITS, Counts, Sample
-from scfe_core.types import Floats, Ints
+from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.data.drift import stability_index
 from scfe_joint.model.outcome import Outcome
-from scfe_joint.validation.shares.sums import Sums, Validating
+from scfe_joint.validation.shares.metric_sums import Sums, Validating
 from scfe_mpc.engine import ClearEngine
-from scfe_mpc.fixed import ONE, from_fixed
+from scfe_mpc.fixed_point import ONE, from_fixed
 
 _ROUNDING = 1e-4
 """Scores in fixed point can move a gain by about this much, and that must not count as a difference."""

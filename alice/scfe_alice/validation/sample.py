@@ -8,10 +8,10 @@ from scipy.stats import rankdata
 
 from scfe_alice.goal.parsing import Target
 from scfe_core.statistics.auc import weighted_auc
-from scfe_core.types import Bools, Floats, Ints, Record
+from scfe_core.type_aliases import Bools, Floats, Ints, Record
 from scfe_joint.model.outcome import Outcome
-from scfe_joint.validation.shares.sums import EDGES, INFLUENCE_SHIFT, LARGEST_ERROR, Known, Validating
-from scfe_mpc.fixed import FRACTION_BITS, from_fixed, to_fixed
+from scfe_joint.validation.shares.metric_sums import EDGES, INFLUENCE_SHIFT, LARGEST_ERROR, Known, Validating
+from scfe_mpc.fixed_point import FRACTION_BITS, from_fixed, to_fixed
 
 AUC_INFLUENCE_BITS, R2_INFLUENCE_BITS = 14, 10
 _LEAST_VARIANCE = 2**-12

@@ -8,8 +8,8 @@ import numpy as np
 
 from scfe_alice.goal.decision_rule import DecisionRule
 from scfe_alice.goal.parsing import Goal, parse_goal
-from scfe_alice.query.answers import Meter
-from scfe_alice.query.fall_back import outputs_alone
+from scfe_alice.query.fall_back.predictions import outputs_alone
+from scfe_alice.query.results.builders import Meter
 from scfe_alice.validation.groups import group_labels, group_names
 from scfe_alice.validation.metrics import Metrics
 from scfe_alice.validation.results import Validation
@@ -19,15 +19,15 @@ from scfe_core.errors import InputError
 from scfe_core.tables.loading import load_table, read_people
 from scfe_core.tables.parsing.column_types import Typer
 from scfe_core.tables.table import Field
-from scfe_core.types import Bools, Floats, Ints, Record
+from scfe_core.type_aliases import Bools, Floats, Ints, Record
 from scfe_joint.data.drift import column_drift
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.jobs.validate import AlicesInputs, validate
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.messages import Validate
 from scfe_joint.protocol.party import Party
 from scfe_joint.validation.cohorts import Cohorts
-from scfe_joint.validation.shares.sums import FEWEST
+from scfe_joint.validation.shares.metric_sums import FEWEST
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from scfe.rehearsal import Rehearsal
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import BobConfig
-from scfe_core.config.study import Policy
+from scfe_core.config.sections.study import Policy
 from scfe_joint.report.html_pages import check_report_path
 from scfe_joint.report.terminal import show_json
 

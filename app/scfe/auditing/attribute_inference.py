@@ -15,7 +15,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.svm import SVR
 
 from scfe_core.errors import InputError
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 from scfe_joint.results import Result
 
 Learner = Literal["svr", "trees"]

@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from scfe_core.config.study import Candidates, ModelKind, Protection, Release, Reveal
+from scfe_core.config.sections.study import Candidates, ModelKind, Protection, Release, Reveal
 from scfe_core.statistics.bootstrap import interval, resampled
-from scfe_core.types import Floats, Ints
+from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.results import Result
 from scfe_mpc.engine import Owner
 

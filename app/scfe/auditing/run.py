@@ -9,7 +9,7 @@ from scfe.auditing.attacks.membership_inference import measure_membership
 from scfe.auditing.attacks.notices import RELEASES, Noticed, deciding_goal
 from scfe.auditing.chosen_inputs.attacks import ATTACKS
 from scfe.auditing.chosen_inputs.measure import measure_chosen_inputs
-from scfe.auditing.chosen_inputs.trial import Trial
+from scfe.auditing.chosen_inputs.testbed import Trial
 from scfe.auditing.findings import findings
 from scfe.auditing.recording.in_process_nodes import Configs, scratch_copy
 from scfe.auditing.results import Audit, Figure, Recording, Settings
@@ -20,7 +20,7 @@ from scfe_alice.client import Alice
 from scfe_bob.policy.opt_outs import opted_out
 from scfe_core.cli.console import progress
 from scfe_core.config.parties import default_peer_rows
-from scfe_core.config.study import Policy, Protection, Release, Study
+from scfe_core.config.sections.study import Policy, Protection, Release, Study
 from scfe_core.errors import InputError
 
 ASKED_PEOPLE = 240

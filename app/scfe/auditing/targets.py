@@ -9,8 +9,8 @@ import numpy as np
 from scfe.auditing.attribute_inference import guess
 from scfe.clear_twin import Twin
 from scfe_core.tables.schema import Column, Schema
-from scfe_core.types import Bools, Floats, Ints
-from scfe_joint.model.store import Model
+from scfe_core.type_aliases import Bools, Floats, Ints
+from scfe_joint.model.storage.store import Model
 from scfe_mpc.engine import Owner
 
 PEER: dict[Owner, Owner] = {"alice": "bob", "bob": "alice"}

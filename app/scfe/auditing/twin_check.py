@@ -8,17 +8,17 @@ from unittest.mock import patch
 import numpy as np
 
 from scfe.auditing.attacks.answers import CANDIDATES, LEVELS, goals
+from scfe.auditing.party_views import attributions_in_twin, is_same, seen_in_answer, seen_in_twin
 from scfe.auditing.recording.in_process_nodes import Configs, running
 from scfe.auditing.results import Check
-from scfe.auditing.views import attributions_in_twin, is_same, seen_in_answer, seen_in_twin
 from scfe.clear_twin import Twin
 from scfe_alice.client import Alice
 from scfe_bob.query.job import QueryJob
-from scfe_core.config.study import Reveal, Study
-from scfe_core.types import Floats, Tick
+from scfe_core.config.sections.study import Reveal, Study
+from scfe_core.type_aliases import Floats, Tick
+from scfe_joint.attribution.shapley_values import Shares
 from scfe_joint.results import Counterfactual, Prediction
 from scfe_joint.search.disclosure import View
-from scfe_joint.search.shapley_values import Shares
 
 _FIXED_POINT_ERROR = 1e-3
 _PREDICTIONS = 50

@@ -90,7 +90,7 @@ def demo(
     report: ReportFile = None,
 ) -> None:
     """Split one table between two parties, and run everything up to one explanation and notice."""
-    from scfe_core.config.data import FileFormat
+    from scfe_core.config.sections.data import FileFormat
     from scfe_core.setup.init.file_options import declared_rules, hinting_at_options, settings_from
 
     file_format, declared = settings_from(context.params, FileFormat), declared_rules(context.params)
@@ -182,9 +182,9 @@ def rehearse(
     The options that say how to read a table hold for both. Where the two differ, edit their configs.
     """
     from scfe.rehearsal import Rehearsal
-    from scfe_core.config.data import FileFormat
     from scfe_core.config.loading import load_config
     from scfe_core.config.parties import AliceConfig, BobConfig
+    from scfe_core.config.sections.data import FileFormat
     from scfe_core.setup.init.file_options import settings_from
     from scfe_joint.data.own_table import read_own_table
 

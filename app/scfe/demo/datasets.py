@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from scfe_core.cli.options import listed
-from scfe_core.config.data import ColumnRule, FileFormat
-from scfe_core.config.notice import Decision
+from scfe_core.config.sections.data import ColumnRule, FileFormat
+from scfe_core.config.sections.notice import Decision
 from scfe_core.errors import InputError
-from scfe_core.spelling import fold, words_of
 from scfe_core.tables.loading import read_cells
+from scfe_core.text_normalisation import fold, words_of
 
 _HOUSING_URL = (
     "https://raw.githubusercontent.com/ageron/handson-ml2/"

@@ -25,20 +25,20 @@ from scfe_alice.goal.parsing import Target, parse_goal
 from scfe_alice.progress import show_step
 from scfe_alice.query.request_rows import rows_of
 from scfe_core.cli.console import show, tell
-from scfe_core.config.data import ColumnRule
 from scfe_core.config.loading import load_config
-from scfe_core.config.notice import Decision
 from scfe_core.config.parties import AliceConfig, BobConfig
-from scfe_core.config.study import ModelKind, Study
+from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.notice import Decision
+from scfe_core.config.sections.study import ModelKind, Study
 from scfe_core.errors import InputError, PeerRefusedError
-from scfe_core.spelling import fold, normalise
 from scfe_core.tables.loading import load_table
-from scfe_core.types import Floats, Tick
+from scfe_core.text_normalisation import fold, normalise
+from scfe_core.type_aliases import Floats, Tick
 from scfe_joint.data.own_table import read_own_table, with_found_categories
 from scfe_joint.model.outcome import Outcome
 from scfe_joint.report.terminal import show_explanation, show_json, show_prepared
 from scfe_joint.results import Explanation
-from scfe_joint.search.captions import captions_of
+from scfe_joint.search.column_labels import captions_of
 from scfe_joint.training.model_warnings import far_outside
 
 _ABSENT_EVERY = 50

@@ -12,10 +12,10 @@ from scfe_alice.training.synthesis.synthesizers import synthesize
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import AliceConfig, BobConfig
 from scfe_core.tables.schema import Schema
-from scfe_core.types import Floats, Tick
-from scfe_joint.search.candidates.constraints import Rules
-from scfe_joint.search.candidates.feasible_set import FeasibleSet
-from scfe_joint.search.candidates.population import Population
+from scfe_core.type_aliases import Floats, Tick
+from scfe_joint.search.constraints.column_rules import Rules
+from scfe_joint.search.constraints.feasible_set import FeasibleSet
+from scfe_joint.search.plausibility.population_statistics import Population
 
 _MOST_REAL_ROWS = 25_000
 

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from scfe_core.config.study import Candidates, ModelKind, Protection
-from scfe_core.types import Cell, Kind
+from scfe_core.config.sections.study import Candidates, ModelKind, Protection
+from scfe_core.type_aliases import Cell, Kind
 from scfe_joint.results import Result
 
 Source = Literal["real", "central", "synthetic"]

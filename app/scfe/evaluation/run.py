@@ -15,7 +15,7 @@ from scfe.evaluation.measures.synthetic_fidelity import column_fits, correlation
 from scfe.evaluation.measures.synthetic_utility import usefulness
 from scfe.evaluation.results import CounterfactualScores, Evaluation, Method, Source, SyntheticScores
 from scfe_core.cli.console import progress
-from scfe_core.types import Floats, Tick
+from scfe_core.type_aliases import Floats, Tick
 
 _PEOPLE = (20, 100)
 _SEARCHED_CELLS = 100_000_000

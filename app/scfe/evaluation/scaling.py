@@ -3,7 +3,7 @@
 import numpy as np
 
 from scfe_core.tables.schema import Column, Schema
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 
 
 def scaled(schema: Schema, rows: Floats, *, indicator: float = 1.0) -> Floats:

@@ -116,7 +116,7 @@ def remove(
     from scfe_core.config.parties import BobConfig
     from scfe_core.state.ledger import Entry, Ledger
     from scfe_core.state.records import Records
-    from scfe_joint.model.registry import named_model
+    from scfe_joint.model.storage.registry import named_model
 
     records = Records.of(load_config(config, BobConfig))
     with records.alone():

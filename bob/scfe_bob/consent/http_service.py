@@ -10,11 +10,11 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from scfe_bob.consent.consents import Consent, issue_consents
 from scfe_core.config.parties import BobConfig
-from scfe_core.config.service import Service
+from scfe_core.config.sections.service import Service
 from scfe_core.http.app import new_app
 from scfe_core.http.server import HttpServer, read_token
 from scfe_core.limits import MAX_NAME_LENGTH
-from scfe_core.types import Record
+from scfe_core.type_aliases import Record
 from scfe_joint.governance.readiness import Readiness
 
 _DESCRIPTION = """Issues consent tokens, for Bob's own login site. A reply holds the code that opens a

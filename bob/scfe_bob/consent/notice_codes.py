@@ -13,7 +13,7 @@ from scfe_core.state.ledger import Entry, Ledger
 from scfe_core.state.records import Records
 from scfe_core.state.tables import codes
 from scfe_core.tables.loading import read_people
-from scfe_joint.model.registry import stored_models
+from scfe_joint.model.storage.registry import stored_models
 from scfe_joint.notice.format.access_code import Code, new_code, read_code
 from scfe_joint.notice.results import PersonsCode
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
-from scfe_core.config.study import Candidates, Policy, Preparation
+from scfe_core.config.sections.study import Candidates, Policy, Preparation
 from scfe_core.errors import RefusalError
 from scfe_core.state.ledger import Budget, Entry, Ledger, Outcome
 from scfe_joint.jobs.query import Status

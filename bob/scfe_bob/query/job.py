@@ -13,21 +13,21 @@ from scfe_bob.query.row_lookup import RowLookup
 from scfe_bob.query.stored_releases import StoredReleases
 from scfe_core.config.parties import BobConfig
 from scfe_core.errors import RefusalError
+from scfe_core.fixed_time import fixed_time
 from scfe_core.state.records import Records
-from scfe_core.timing import fixed_time
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_core.wire.link import Link
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.governance.consent_tokens import digest_of, reference_of
 from scfe_joint.jobs.query import BobSide, Bytes, Release, Shares, Status, pass_size
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.format.envelope import Subject
 from scfe_joint.notice.format.facts import FactSheet, failed_rules
 from scfe_joint.notice.format.notice_file import seal
 from scfe_joint.protocol.messages import Attribute, Explain, Granted, Notice, Query, Searching, answer_id
-from scfe_joint.search.candidates.constraints import Rules
-from scfe_joint.search.candidates.population import Population
 from scfe_joint.search.candidates.search_input import SearchInput
+from scfe_joint.search.constraints.column_rules import Rules
+from scfe_joint.search.plausibility.population_statistics import Population
 
 _KEY_SECONDS, _KEY_SECONDS_EACH = 0.04, 0.0003
 

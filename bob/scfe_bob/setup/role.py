@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from scfe_core.config.parties import BobConfig
-from scfe_core.config.study import Policy
+from scfe_core.config.sections.study import Policy
 from scfe_core.setup.check.node import NodeCheck
 from scfe_core.setup.init import peer_limit
 from scfe_core.setup.init.config_writer import merged
 from scfe_core.setup.init.default_settings import policy_settings
 from scfe_core.setup.node_roles import DataParty
 from scfe_core.setup.role import Draft, Options
-from scfe_core.types import Role
+from scfe_core.type_aliases import Role
 
 
 class BobSetup(DataParty[BobConfig]):

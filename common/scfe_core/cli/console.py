@@ -28,7 +28,7 @@ from scfe_core.errors import ScfeError
 from scfe_core.processes.parent_watch import follow_starter
 
 if TYPE_CHECKING:
-    from scfe_core.types import Tick
+    from scfe_core.type_aliases import Tick
 
 _PIPE_WIDTH = 160
 _QUIET_PROGRESS_SECONDS = 10

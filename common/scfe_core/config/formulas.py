@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scfe_core.spelling import fold
-from scfe_core.types import Floats
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Floats
 
 PAIRED = "~"
 _MOST_TOKENS = 600

@@ -4,17 +4,17 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from scfe_core.config.data import ColumnRule, DataSource, Discover, RelationText
-from scfe_core.config.knock_outs import KnockOutRule
-from scfe_core.config.link import LinkSettings
-from scfe_core.config.notice import Decision, Letter, Organisation
-from scfe_core.config.paths import Address, ConfigPath
-from scfe_core.config.records import RecordsServer
-from scfe_core.config.service import BobService, Service
-from scfe_core.config.study import Policy, Reveal, Study
+from scfe_core.config.sections.data import ColumnRule, DataSource, Discover, RelationText
+from scfe_core.config.sections.knock_outs import KnockOutRule
+from scfe_core.config.sections.link import LinkSettings
+from scfe_core.config.sections.notice import Decision, Letter, Organisation
+from scfe_core.config.sections.records import RecordsServer
+from scfe_core.config.sections.service import BobService, Service
+from scfe_core.config.sections.study import Policy, Reveal, Study
+from scfe_core.config.value_types import Address, ConfigPath
 from scfe_core.limits import MAX_ROWS
-from scfe_core.spelling import fold
-from scfe_core.types import Record, Role
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Record, Role
 
 Device = Literal["cpu", "cuda"]
 

@@ -10,7 +10,7 @@ from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from scfe_core.config.service import Service
+from scfe_core.config.sections.service import Service
 from scfe_core.http.errors import Failure
 from scfe_core.http.guard import Guard
 from scfe_core.http.workers import Workers

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from scfe_core.config.service import is_loopback
+from scfe_core.config.sections.service import is_loopback
 from scfe_core.errors import InputError
 from scfe_core.http.errors import Rejection, as_rejection
 from scfe_core.http.listener import Listener

@@ -6,8 +6,8 @@ import ssl
 import uvicorn
 from fastapi import FastAPI
 
-from scfe_core.config.paths import read_secret
-from scfe_core.config.service import Service
+from scfe_core.config.sections.service import Service
+from scfe_core.config.value_types import read_secret
 from scfe_core.errors import InputError
 from scfe_core.http.listener import MAX_IDLE, Listener
 

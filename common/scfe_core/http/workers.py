@@ -7,7 +7,7 @@ from typing import TypeVar
 from anyio import CancelScope, CapacityLimiter, to_thread
 from starlette.requests import Request
 
-from scfe_core.config.service import Service
+from scfe_core.config.sections.service import Service
 from scfe_core.errors import ScfeError
 from scfe_core.http.errors import Rejection
 from scfe_core.http.guard import CLIENT_LEFT

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from scfe_core.config.paths import split_address
+from scfe_core.config.value_types import split_address
 from scfe_core.errors import PeerError
 from scfe_core.processes.parent_watch import LIFELINE_VARIABLE
 

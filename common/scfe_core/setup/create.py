@@ -9,7 +9,7 @@ from typing import Any
 
 from scfe_core.cli.console import show
 from scfe_core.config.loading import load_config
-from scfe_core.config.paths import split_address
+from scfe_core.config.value_types import split_address
 from scfe_core.errors import InputError
 from scfe_core.setup.init.config_writer import config_text
 from scfe_core.setup.role import Draft, Member, Options

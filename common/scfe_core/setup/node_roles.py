@@ -12,7 +12,7 @@ from scfe_core.setup.init.config_writer import Noted, merged
 from scfe_core.setup.init.default_settings import sharing_settings
 from scfe_core.setup.role import Draft, Member, Options
 from scfe_core.setup.trust import TWO_OWNERS
-from scfe_core.types import Role
+from scfe_core.type_aliases import Role
 from scfe_core.wire.identity import read_card
 
 Config = TypeVar("Config", bound=NodeConfig)

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from scfe_core.setup.check.node import NodeCheck, PeerCard
 from scfe_core.setup.init.config_writer import Noted, Settings
-from scfe_core.types import Record, Role
+from scfe_core.type_aliases import Record, Role
 
 Config = TypeVar("Config", bound=Record)
 Options = Mapping[str, Any]

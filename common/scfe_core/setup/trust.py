@@ -11,7 +11,7 @@ from scfe_core.config.loading import load_config
 from scfe_core.errors import InputError
 from scfe_core.setup.role import Member, Options
 from scfe_core.state.files import write_atomically
-from scfe_core.types import Role
+from scfe_core.type_aliases import Role
 from scfe_core.wire.identity import Card, read_card
 
 TWO_OWNERS = "only two data owners are supported, Alice and Bob, so a third organisation cannot join"

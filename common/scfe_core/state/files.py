@@ -17,7 +17,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from scfe_core.errors import StateError
-from scfe_core.types import Record
+from scfe_core.type_aliases import Record
 
 R = TypeVar("R", bound=Record)
 Arrays = dict[str, NDArray[Any]]

@@ -16,7 +16,7 @@ from scfe_core.state.database.erasures import erased_among
 from scfe_core.state.database.transactions import Database, in_batches
 from scfe_core.state.tables import ledger, spending
 from scfe_core.state.tables import timestamp as timestamp
-from scfe_core.types import Record
+from scfe_core.type_aliases import Record
 
 Outcome = Literal["released", "refused", "charged", "repeated"]
 """`charged` spends the budget and releases no answer, and `repeated` releases one that was paid for."""

@@ -27,7 +27,7 @@ from scfe_core.state.database.transactions import Database, in_batches
 from scfe_core.state.files import load_artifact, save_artifact, sync, write_atomically, writing
 from scfe_core.state.folder import STATE_VERSION, StateFolder
 from scfe_core.state.ledger import Entry, Ledger
-from scfe_core.types import Record
+from scfe_core.type_aliases import Record
 
 _OLD_FILES = ("ledger.sqlite", "ledger.sqlite-journal", "current", "previous", "lock")
 _OLD_FOLDERS = ("answers", "codes", "erased")

@@ -14,7 +14,7 @@ from scfe_core.state import migration
 from scfe_core.state.database.locks import try_advisory_lock, try_file_lock
 from scfe_core.state.database.transactions import Database, IdSpelling, Server
 from scfe_core.state.folder import StateFolder, is_in_use
-from scfe_core.types import Role
+from scfe_core.type_aliases import Role
 
 log = logging.getLogger(__name__)
 

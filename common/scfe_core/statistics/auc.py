@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 
 
 def weighted_auc(truth: Floats, chances: Floats) -> float | None:

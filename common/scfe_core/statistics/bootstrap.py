@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scfe_core.types import Floats, Ints
+from scfe_core.type_aliases import Floats, Ints
 
 
 def resampled(groups: Sequence[Ints], times: int, rng: np.random.Generator) -> Iterator[Ints]:

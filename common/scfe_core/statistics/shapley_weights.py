@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scfe_core.types import Bools, Floats, Ints
+from scfe_core.type_aliases import Bools, Floats, Ints
 
 
 class Coalitions(NamedTuple):

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from scfe_core.config.data import ColumnRule, ExistingModel
+from scfe_core.config.sections.data import ColumnRule, ExistingModel
 from scfe_core.errors import InputError
-from scfe_core.spelling import fold
 from scfe_core.structure.existing_models.formats import runner_of
 from scfe_core.structure.existing_models.scores import model_outputs, scores_of
 from scfe_core.structure.relations import MOST_ROWS, bind, score_tolerance
 from scfe_core.tables.schema import Computation, Relation, Schema
 from scfe_core.tables.table import Table
-from scfe_core.types import Bools, Floats
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Bools, Floats
 
 _MOST_MEGABYTES = 64
 _MISMATCHED_SHARE = 0.01

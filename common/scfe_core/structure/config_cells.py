@@ -5,10 +5,10 @@ import datetime
 import math
 from collections.abc import Sequence
 
-from scfe_core.config.data import ColumnRule
+from scfe_core.config.sections.data import ColumnRule
 from scfe_core.errors import InputError
-from scfe_core.spelling import fold
 from scfe_core.tables.table import EPOCH, Field
+from scfe_core.text_normalisation import fold
 
 
 def number_of(value: float | str, field: Field, noun: str = "limit") -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from scfe_core.structure.relations import Arithmetic, OneHot, Pairing, Tie
 from scfe_core.tables.table import are_equal
-from scfe_core.types import Bools, Floats
+from scfe_core.type_aliases import Bools, Floats
 
 
 def follow_given(ties: Sequence[Tie], before: Floats, rows: Floats, is_given: Bools) -> tuple[Floats, Bools]:

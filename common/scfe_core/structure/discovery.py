@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from scfe_core.config.data import ColumnRule, Discover
 from scfe_core.config.formulas import parse
-from scfe_core.spelling import fold
+from scfe_core.config.sections.data import ColumnRule, Discover
 from scfe_core.structure.config_cells import codes_of, step_of
 from scfe_core.structure.detection.formula_discovery import find_equations
 from scfe_core.structure.detection.relation_patterns import find_inequalities, find_one_hot, find_pairings
@@ -15,7 +14,8 @@ from scfe_core.structure.detection.special_values import find_codes, find_levels
 from scfe_core.structure.relations import MOST_ROWS, Arithmetic, Tie, bind, relation_in
 from scfe_core.tables.schema import Column, Relation, Schema, fit_column
 from scfe_core.tables.table import Field, Table
-from scfe_core.types import Floats
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Floats
 
 _DIRT = 0.03
 _EVIDENCE = 12

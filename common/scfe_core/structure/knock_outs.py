@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scfe_core.config.knock_outs import KnockOutRule
+from scfe_core.config.sections.knock_outs import KnockOutRule
 from scfe_core.errors import InputError
-from scfe_core.spelling import fold
 from scfe_core.structure.config_cells import cells_of
 from scfe_core.tables.table import Field
-from scfe_core.types import Bools, Floats
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Bools, Floats
 
 _BREAKS = {"<": np.greater_equal, "<=": np.greater, ">": np.less_equal, ">=": np.less}
 

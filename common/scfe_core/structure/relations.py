@@ -7,12 +7,12 @@ import numpy as np
 
 from scfe_core.config.formulas import PAIRED, Formula, is_plain_sum, leaves, parse, value_of
 from scfe_core.errors import InputError
-from scfe_core.spelling import fold
 from scfe_core.structure.existing_models.formats import FLAG_OFF, FLAG_ON
 from scfe_core.structure.existing_models.scores import model_outputs, scores_of
 from scfe_core.tables.schema import MIN_CATEGORY_ROWS, Column, Computation, Relation
 from scfe_core.tables.table import Field, Table
-from scfe_core.types import Bools, Floats
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Bools, Floats
 
 MOST_ROWS = 20_000
 """Relations are read off no more rows than this."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from scfe_core.structure.relations import Tie, bind, joined
 from scfe_core.tables.schema import Column, Schema
-from scfe_core.types import Bools, Floats
+from scfe_core.type_aliases import Bools, Floats
 
 _CHUNK_ROWS, _DONORS = 256, 1024
 

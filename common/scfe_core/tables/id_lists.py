@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING
 
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_FILE_BYTES, MAX_NAME_LENGTH, MAX_ROWS
-from scfe_core.spelling import fold, normalise
+from scfe_core.text_normalisation import fold, normalise
 
 if TYPE_CHECKING:
-    from scfe_core.config.data import DataSource
+    from scfe_core.config.sections.data import DataSource
     from scfe_core.tables.text_grid import Grid
 
 _MAX_LINE_LENGTH, _HEADER_WITHIN = 2_000, 20
@@ -91,7 +91,7 @@ def _checked(person: str, place: str) -> str:
 
 
 def _read_grid(path: Path, data: "DataSource | None") -> "Grid":
-    from scfe_core.config.data import FileFormat
+    from scfe_core.config.sections.data import FileFormat
     from scfe_core.tables.readers.files import read_grid
 
     if path.suffix.lower() in _NOT_TEXT:

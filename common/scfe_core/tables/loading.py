@@ -9,10 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scfe_core.config.data import ColumnRule, DataSource, FileFormat
+from scfe_core.config.sections.data import ColumnRule, DataSource, FileFormat
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CLASSES, MAX_COLUMNS, MAX_NAME_LENGTH
-from scfe_core.spelling import fold
 from scfe_core.tables.parsing.column_types import FEW_VALUES, Typed, Typer
 from scfe_core.tables.parsing.dates import may_be_dates
 from scfe_core.tables.parsing.identifier_columns import why_identifying
@@ -21,7 +20,8 @@ from scfe_core.tables.readers.files import frame_grid, read_grid
 from scfe_core.tables.readers.sources import read_source
 from scfe_core.tables.table import Field, Table
 from scfe_core.tables.text_grid import MAYBE_MISSING, SHORTENED, Cells, Grid, RowError, matches, ragged_row
-from scfe_core.types import Bools, Kind
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Bools, Kind
 
 if TYPE_CHECKING:
     import pandas as pd

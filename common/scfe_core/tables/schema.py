@@ -13,7 +13,7 @@ from pydantic import Field as Limits
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CATEGORIES, MAX_NAME_LENGTH, MAX_WIDTH
 from scfe_core.tables.table import Field, Table
-from scfe_core.types import Floats, Kind, Record
+from scfe_core.type_aliases import Floats, Kind, Record
 
 POOLED_LABEL = "(other)"
 MIN_CATEGORY_ROWS = 5

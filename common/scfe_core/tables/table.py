@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 
-from scfe_core.spelling import fold
-from scfe_core.types import Bools, Cell, Floats, Ints, Kind, Record
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Bools, Cell, Floats, Ints, Kind, Record
 
 if TYPE_CHECKING:
     import pandas as pd

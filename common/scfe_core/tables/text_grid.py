@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scfe_core.config.data import FileFormat
+from scfe_core.config.sections.data import FileFormat
 from scfe_core.errors import InputError
 from scfe_core.limits import (
     MAX_CELLS,
@@ -21,10 +21,10 @@ from scfe_core.limits import (
     MAX_NAME_LENGTH,
     MAX_ROWS,
 )
-from scfe_core.spelling import fold, normalise
 from scfe_core.tables.cell_texts import SCALED_PERCENT, as_fraction
 from scfe_core.tables.table import Field
-from scfe_core.types import Bools, Ints
+from scfe_core.text_normalisation import fold, normalise
+from scfe_core.type_aliases import Bools, Ints
 
 Texts = Any
 """An Arrow array of strings. Arrow ships no type stubs."""

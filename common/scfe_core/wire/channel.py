@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pydantic import Field
 
 from scfe_core.errors import PeerError, PeerRefusedError
-from scfe_core.types import Role
+from scfe_core.type_aliases import Role
 from scfe_core.wire.frames import Decoder, Frame, FrameError, Message, encode
 
 MAX_INBOX_BYTES = 48 << 20

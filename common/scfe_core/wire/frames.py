@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from scfe_core.types import Record
+from scfe_core.type_aliases import Record
 
 MAX_HEADER_BYTES = 1 << 20
 MAX_BODY_BYTES = 4 << 20

@@ -15,11 +15,11 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
 from cryptography.x509.oid import NameOID
 
-from scfe_core.config.paths import split_address
+from scfe_core.config.value_types import split_address
 from scfe_core.errors import InputError
 from scfe_core.randomness import random_bytes
 from scfe_core.state.files import sync, writing
-from scfe_core.types import Role
+from scfe_core.type_aliases import Role
 
 VALID_DAYS = 730
 _ADDRESS_SCHEME = "scfe://"

@@ -8,9 +8,9 @@ import threading
 import traceback
 from collections.abc import Callable, Sequence
 
-from scfe_core.config.paths import split_address
+from scfe_core.config.value_types import split_address
 from scfe_core.errors import InputError, ScfeError
-from scfe_core.types import Role
+from scfe_core.type_aliases import Role
 from scfe_core.wire.tls import Connection, Endpoint
 
 MAX_STRANGERS = 128

@@ -14,7 +14,7 @@ from types import TracebackType
 from typing import Self, cast, get_args
 
 from scfe_core.errors import PeerError, RefusalError
-from scfe_core.types import Role
+from scfe_core.type_aliases import Role
 from scfe_core.wire.channel import MAX_REFUSAL_LENGTH, Abort, Bye, Channel, Heartbeat, Observer
 from scfe_core.wire.link import Link
 

@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Self
 
 from scfe_core.config.parties import NodeConfig
-from scfe_core.config.paths import split_address
+from scfe_core.config.value_types import split_address
 from scfe_core.errors import InputError, PeerError
-from scfe_core.types import Role
+from scfe_core.type_aliases import Role
 from scfe_core.wire.identity import Card, read_card
 
 PROTOCOL_VERSION = 3

@@ -7,9 +7,9 @@ from scfe_core.config.parties import DataPartyConfig
 from scfe_core.errors import StateError
 from scfe_core.state.records import Records
 from scfe_core.tables.schema import Column
-from scfe_core.types import Floats, Ints
-from scfe_joint.model.registry import open_model, stored_models
-from scfe_joint.model.store import Model
+from scfe_core.type_aliases import Floats, Ints
+from scfe_joint.model.storage.registry import open_model, stored_models
+from scfe_joint.model.storage.store import Model
 from scfe_joint.results import Result
 
 _BINS, _FEWEST = 10, 30

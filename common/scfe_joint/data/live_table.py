@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from scfe_core.config.data import DataSource
 from scfe_core.config.parties import DataPartyConfig
+from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError
 from scfe_core.tables.table import Table, are_equal
 from scfe_joint.data.refresh_checks import describe_ignored, describe_shift, log_unreadable
-from scfe_joint.model.store import Model
-from scfe_joint.model.table_versions import at_time, file_version, now
+from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.table_versions import at_time, file_version, now
 
 if TYPE_CHECKING:
-    from scfe_core.config.link import LinkSettings
+    from scfe_core.config.sections.link import LinkSettings
     from scfe_joint.data.linkage.live_keys import LiveKeys
     from scfe_joint.data.row_reader import ReadRows
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from scfe_core.config.data import ColumnRule
-from scfe_core.spelling import fold
+from scfe_core.config.sections.data import ColumnRule
 from scfe_core.tables.schema import Column, Schema
 from scfe_core.tables.table import Table, are_equal
-from scfe_core.types import Floats
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Floats
 
 _USUAL_SHARE, _LARGEST_SHARE, _ENOUGH_ROWS = 0.02, 0.08, 40
 

@@ -8,11 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from scfe_core.config.data import ColumnRule, DataSource
 from scfe_core.config.formulas import parse
 from scfe_core.config.parties import DataPartyConfig
+from scfe_core.config.sections.data import ColumnRule, DataSource
 from scfe_core.errors import InputError
-from scfe_core.spelling import fold
 from scfe_core.structure.computed_columns import check_stored_models, computed_relations, read_model_file
 from scfe_core.structure.detection.categorical_codes import with_labels
 from scfe_core.structure.detection.outcome_leakage import without_leaks
@@ -22,13 +21,14 @@ from scfe_core.tables.loading import Loaded, load_table, read_people
 from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Table
 from scfe_core.tables.text_grid import RowError
+from scfe_core.text_normalisation import fold
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.data.live_table import LiveTable
 from scfe_joint.data.missing_and_unseen import with_missing_and_unseen
 from scfe_joint.data.row_reader import RowReader
-from scfe_joint.model.store import Model
-from scfe_joint.model.table_versions import read_when_written
-from scfe_joint.search.candidates.constraints import Rules
+from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.table_versions import read_when_written
+from scfe_joint.search.constraints.column_rules import Rules
 
 _COMPARED_ROWS = 500
 

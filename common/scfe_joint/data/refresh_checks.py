@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from scfe_core.config.data import ColumnRule
+from scfe_core.config.sections.data import ColumnRule
 from scfe_core.tables.schema import Column
 from scfe_core.tables.table import Table
-from scfe_core.types import Floats
-from scfe_joint.model.store import Model
+from scfe_core.type_aliases import Floats
+from scfe_joint.model.storage.store import Model
 
 _GROSS_FACTOR = 2
 _FEWEST_VALUES = 10

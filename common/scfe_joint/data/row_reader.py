@@ -16,10 +16,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scfe_core.config.data import DataSource
+from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError, OutageError
 from scfe_core.limits import MAX_NAME_LENGTH
-from scfe_core.spelling import fold
 from scfe_core.structure.derived_columns import follow_given
 from scfe_core.structure.relations import bind
 from scfe_core.tables.cell_texts import given_text
@@ -27,9 +26,10 @@ from scfe_core.tables.loading import read_people
 from scfe_core.tables.parsing.column_types import LenientTyper
 from scfe_core.tables.table import Field, Notation, Table, are_equal
 from scfe_core.tables.text_grid import Grid
-from scfe_core.types import Bools, Ints
-from scfe_joint.model.store import Model
-from scfe_joint.model.table_versions import read_when_written
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Bools, Ints
+from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.table_versions import read_when_written
 
 Given = Mapping[str, Mapping[str, object]]
 """Values by ID, and then by column."""

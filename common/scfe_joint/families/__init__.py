@@ -1,1 +1,1 @@
-"""The model families. Each is one folder, named as in `study.model`, and one entry in `shares/shapes.py`."""
+"""The model families. Each is a folder, named as in `study.model`, and an entry in `shares/registry.py`."""

@@ -7,11 +7,11 @@ from typing import ClassVar
 
 from scfe_core.limits import MAX_CLASSES
 from scfe_core.state.files import Arrays
-from scfe_core.types import Floats, Tick
+from scfe_core.type_aliases import Floats, Tick
 from scfe_core.wire.link import Link
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor import Examples, Generator, Scorer
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.party import Party
 from scfe_mpc.engine import Engine, Owner
 

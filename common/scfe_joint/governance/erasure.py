@@ -23,8 +23,8 @@ from scfe_core.state.ledger import Entry, Ledger
 from scfe_core.state.records import Records
 from scfe_core.tables.loading import read_people
 from scfe_joint.data.erased_people import Pseudonymous
-from scfe_joint.model.registry import stored_models
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.registry import stored_models
+from scfe_joint.model.storage.store import Model
 from scfe_joint.results import Result
 
 _FINISHED = "erasures.revision"

@@ -8,16 +8,16 @@ from importlib.metadata import version
 from pathlib import Path
 
 from scfe_core.cli.console import show, show_table
-from scfe_core.config.data import ColumnRule
 from scfe_core.config.parties import DataPartyConfig
-from scfe_core.config.study import Reveal
+from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.study import Reveal
 from scfe_core.setup.init.table_settings import FIXED_IS_STILL_USED
-from scfe_core.spelling import fold
 from scfe_core.state.records import Records
 from scfe_core.tables.loading import Loaded
+from scfe_core.text_normalisation import fold
 from scfe_core.wire.identity import read_card
 from scfe_joint.data.erased_people import ErasedPeople
-from scfe_joint.model.registry import stored_models
+from scfe_joint.model.storage.registry import stored_models
 
 _LINKED = (
     "The parties share no ID, so where this statement says that the peer learns an ID, it learns which of "

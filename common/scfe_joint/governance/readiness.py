@@ -56,6 +56,6 @@ class Readiness:
 
     def _read_table(self) -> None:
         if self._config.data.url:
-            from scfe_core.tables.readers.databases import look_up
+            from scfe_core.tables.readers.sql.table_reader import look_up
 
             look_up(self._config.data.whole, [])

@@ -8,12 +8,12 @@ from scfe_core.config.parties import DataPartyConfig, default_peer_rows
 from scfe_core.errors import InputError, RefusalError
 from scfe_core.tables.loading import read_people
 from scfe_core.tables.table import Table
-from scfe_core.types import Tick
+from scfe_core.type_aliases import Tick
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.data.linkage.identifiers import Identifiers
-from scfe_joint.data.linkage.passes import LinkOffer, Links, link
-from scfe_joint.model.stored_rows import Linkage
-from scfe_joint.model.table_versions import Stamp, read_when_written
+from scfe_joint.data.linkage.multi_pass_matching import LinkOffer, Links, link
+from scfe_joint.model.storage.stored_rows import Linkage
+from scfe_joint.model.storage.table_versions import Stamp, read_when_written
 from scfe_joint.protocol.party import Party
 from scfe_joint.protocol.prepare_messages import Ready
 from scfe_mpc.psi import align_as_alice, align_as_bob

@@ -13,11 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from scfe_core.tables.table import Table
-from scfe_core.types import Bools, Floats, Ints, Tick
+from scfe_core.type_aliases import Bools, Floats, Ints, Tick
+from scfe_joint.goal.shares.decision import DecisionCheck, GoalInput
+from scfe_joint.goal.shares.goal_check import Margins
 from scfe_joint.jobs import validate
 from scfe_joint.jobs.query import Bytes, QueryInputs, Shares, compute_shares
 from scfe_joint.model.shares.link_function import logit_count
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.format.access_code import Code
 from scfe_joint.notice.format.envelope import Subject, layout_of, part_size, seal_part
 from scfe_joint.notice.format.facts import FactSheet, failed_rules
@@ -27,17 +29,15 @@ from scfe_joint.notice.shares.scorecard_notices import ReasonGoal
 from scfe_joint.protocol.messages import Granted, Notice, answer_id
 from scfe_joint.protocol.party import Party
 from scfe_joint.protocol.report_messages import Inspect, ReportCode
-from scfe_joint.search.candidates.changeable import Advisable, exchange_changeable
-from scfe_joint.search.candidates.constraints import Rules
-from scfe_joint.search.candidates.population import Population
+from scfe_joint.search.candidates.changeable_columns import Advisable, exchange_changeable
 from scfe_joint.search.candidates.search_input import SearchInput
-from scfe_joint.search.shares.decision import DecisionCheck, GoalInput
-from scfe_joint.search.shares.goal_check import Margins
+from scfe_joint.search.constraints.column_rules import Rules
+from scfe_joint.search.plausibility.population_statistics import Population
 from scfe_joint.training.steps import model_outputs, predictor_of
 from scfe_joint.validation.curves import PartyPoints, declared_ranks, own_points, point_count, points_room
 from scfe_joint.validation.shares.curves import BACKGROUND_ROWS, EffectCurve, TrendCheck
 from scfe_mpc.engine import BOTH, Owner
-from scfe_mpc.fixed import to_fixed, zeros
+from scfe_mpc.fixed_point import to_fixed, zeros
 
 SAMPLES, _OPTIONS = 20, 10
 _FEWEST_REASON_ROWS, _MOST_REASON_ROWS, _TRAINING_ROWS_FOR_EACH = 40, 100, 50

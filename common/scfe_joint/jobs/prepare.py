@@ -23,15 +23,15 @@ from collections.abc import Callable
 import numpy as np
 
 from scfe_core.tables.schema import ColumnShape
-from scfe_core.types import Floats, Ints, Tick
+from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.data.missing_and_unseen import masked
 from scfe_joint.data.own_table import fit_own_schema
 from scfe_joint.data.refresh_checks import describe_shift, describe_unreadable, log_unreadable
 from scfe_joint.jobs.alignment import AlignmentInputs, align
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome import Outcome
-from scfe_joint.model.store import STEPS, Aligned, Done, Model, Rows
-from scfe_joint.model.stored_rows import Linkage
+from scfe_joint.model.storage.store import STEPS, Aligned, Done, Model, Rows
+from scfe_joint.model.storage.stored_rows import Linkage
 from scfe_joint.protocol.messages import Saved
 from scfe_joint.protocol.party import Party
 from scfe_joint.protocol.prepare_messages import AliceColumns, BobColumns, Prepare, Ready, Refresh, Resume

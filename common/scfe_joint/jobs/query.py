@@ -18,13 +18,17 @@ from numpy.typing import NDArray
 from scfe_core.limits import MAX_IDS_PER_REQUEST, MAX_NOTICES_PER_PASS
 from scfe_core.randomness import random_bytes
 from scfe_core.structure.knock_outs import KnockOuts
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_core.wire.link import Link
+from scfe_joint.attribution import shapley_values
 from scfe_joint.data.linkage.shares.same_person import SamePerson
 from scfe_joint.families.lookup import family_of
 from scfe_joint.families.scorecard.family import ScorecardScorer
+from scfe_joint.goal.shares.decision import DecisionCheck, GoalInput, PersonalGoal, blank_goal_input
+from scfe_joint.goal.shares.goal_check import Margins, no_margins
+from scfe_joint.goal.shares.goal_encoding import EncodedGoal, blank_goal
 from scfe_joint.model.metadata import Setup
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.format.notice_file import AnyPayload, sealed_size
 from scfe_joint.notice.options_and_reasons import find_payload
 from scfe_joint.notice.reason_inputs import name_inputs
@@ -47,19 +51,15 @@ from scfe_joint.protocol.messages import (
     pass_ids,
 )
 from scfe_joint.protocol.party import Party
-from scfe_joint.search import shapley_values
-from scfe_joint.search.candidates.changeable import Advisable, exchange_changeable
-from scfe_joint.search.candidates.constraints import Rules
+from scfe_joint.search.candidates.changeable_columns import Advisable, exchange_changeable
 from scfe_joint.search.candidates.search_input import SearchInput
+from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.disclosure import View, Winners, exchange
 from scfe_joint.search.pool_search import nearest_rows
-from scfe_joint.search.shares.decision import DecisionCheck, GoalInput, PersonalGoal, blank_goal_input
-from scfe_joint.search.shares.goal_check import Margins, no_margins
-from scfe_joint.search.shares.goal_encoding import EncodedGoal, blank_goal
 from scfe_joint.search.sparse_search import find, open_options
 from scfe_joint.training.steps import model_outputs, predictor_of
-from scfe_mpc.fixed import zeros
-from scfe_mpc.stream import KEY_BYTES, Stream
+from scfe_mpc.fixed_point import zeros
+from scfe_mpc.pseudorandom_stream import KEY_BYTES, Stream
 
 Bytes = NDArray[np.uint8]
 _PAIRS_PER_PASS = 250_000

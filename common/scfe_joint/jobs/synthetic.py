@@ -3,7 +3,7 @@
 import numpy as np
 
 from scfe_core.tables.table import Table
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.party import Party
 from scfe_joint.protocol.report_messages import SyntheticFields
 

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from scfe_core.config.study import Preparation
+from scfe_core.config.sections.study import Preparation
 from scfe_core.limits import MAX_COLUMNS, MAX_WIDTH
 from scfe_core.tables.schema import ColumnShape
-from scfe_core.types import Record
-from scfe_joint.model.shares.heads import Head
+from scfe_core.type_aliases import Record
+from scfe_joint.model.shares.output_heads import Head
 from scfe_mpc.engine import Owner
 
 

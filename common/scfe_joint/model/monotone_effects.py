@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from scfe_core.config.parties import DataPartyConfig
 from scfe_core.errors import InputError
-from scfe_core.spelling import fold
 from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Table
+from scfe_core.text_normalisation import fold
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from scfe_core.errors import InputError
 from scfe_core.statistics.auc import weighted_auc
 from scfe_core.tables.schema import Column, fit_column
 from scfe_core.tables.table import Field
-from scfe_core.types import Floats, Ints, Record
-from scfe_mpc.fixed import from_fixed
+from scfe_core.type_aliases import Floats, Ints, Record
+from scfe_mpc.fixed_point import from_fixed
 
 _TAIL_SHARE, _TAIL_ROWS = 0.001, 3
 

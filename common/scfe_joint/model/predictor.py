@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scfe_core.types import Bools, Floats, Ints, Tick
-from scfe_joint.model.shares.heads import Head
+from scfe_core.type_aliases import Bools, Floats, Ints, Tick
 from scfe_joint.model.shares.link_function import InverseLink
+from scfe_joint.model.shares.output_heads import Head
 from scfe_joint.model.shares.partial_scores import ModelShape
 from scfe_joint.model.shares.softmax import inverse_softmax
 from scfe_mpc.engine import Engine, Owner

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from scfe_core.config.study import Search
-from scfe_core.types import Ints
+from scfe_core.config.sections.study import Search
+from scfe_core.type_aliases import Ints
+from scfe_joint.goal.shares.goal_encoding import EncodedGoal
 from scfe_joint.model.predictor import Scorer
 from scfe_joint.notice.format.payload import Payload
 from scfe_joint.notice.reason_inputs import reason_inputs
 from scfe_joint.notice.shares.reason_codes import ReasonCodes
-from scfe_joint.search.candidates.changeable import Advisable
+from scfe_joint.search.candidates.changeable_columns import Advisable
 from scfe_joint.search.candidates.search_input import SearchInput
-from scfe_joint.search.shares.goal_encoding import EncodedGoal
 from scfe_joint.search.sparse_search import find, in_order
 from scfe_mpc.engine import BOTH, Engine
-from scfe_mpc.fixed import zeros
+from scfe_mpc.fixed_point import zeros
 
 
 def find_payload(

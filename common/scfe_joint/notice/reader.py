@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from scfe_core.tables.schema import Column
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_joint.model.outcome import Outcome
 from scfe_joint.notice.format.access_code import read_code
 from scfe_joint.notice.format.envelope import damaged
@@ -16,7 +16,7 @@ from scfe_joint.notice.format.payload import Payload
 from scfe_joint.notice.format.records import Question
 from scfe_joint.notice.format.scorecard_payload import DeviceSearch
 from scfe_joint.notice.results import Goal, HeldFact, Holder, Notice, Reason, Side, why_fewer
-from scfe_joint.notice.scorecard.levers import Scorecard
+from scfe_joint.notice.scorecard.offered_changes import Scorecard
 from scfe_joint.notice.scorecard.options import find_options
 from scfe_joint.notice.shares.reason_codes import REASONS
 from scfe_joint.report import formatting

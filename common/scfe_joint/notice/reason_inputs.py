@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from scfe_core.structure.relations import OneHot, joined
-from scfe_core.types import Bools, Floats, Ints
+from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.model.predictor import Scorer
 from scfe_joint.notice.shares.reason_codes import QUARTERS, REASONS
-from scfe_joint.search.candidates.changeable import is_one_fact
-from scfe_joint.search.candidates.feasible_set import FeasibleSet
-from scfe_joint.search.candidates.population import Population
+from scfe_joint.search.candidates.changeable_columns import is_one_fact
 from scfe_joint.search.candidates.search_input import SearchInput
-from scfe_mpc.fixed import zeros
+from scfe_joint.search.constraints.feasible_set import FeasibleSet
+from scfe_joint.search.plausibility.population_statistics import Population
+from scfe_mpc.fixed_point import zeros
 
 _APPLICANTS = 8 * QUARTERS
 

@@ -8,9 +8,9 @@ from typing import Literal, Self
 from pydantic import Field
 
 from scfe_core.errors import InputError
-from scfe_core.spelling import fold
-from scfe_core.types import Cell, Kind
-from scfe_joint.notice.scorecard.levers import Scorecard
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Cell, Kind
+from scfe_joint.notice.scorecard.offered_changes import Scorecard
 from scfe_joint.notice.scorecard.options import find_options
 from scfe_joint.results import Counterfactual, Explanation, Prediction, Result, Traffic
 

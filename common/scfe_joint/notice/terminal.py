@@ -1,8 +1,8 @@
 """An opened notice as text on standard output."""
 
 from scfe_core.cli.console import show, show_table
-from scfe_core.config.notice import built_in_texts
-from scfe_core.types import Cell
+from scfe_core.config.sections.notice import built_in_texts
+from scfe_core.type_aliases import Cell
 from scfe_joint.notice.results import Goal, HeldFact, IssuedNotice, Notice, Side
 from scfe_joint.report import formatting
 from scfe_joint.results import Counterfactual

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from scfe_core.config.parties import DataPartyConfig
-from scfe_core.config.study import Preparation, Search
+from scfe_core.config.sections.study import Preparation, Search
 from scfe_core.wire.link import Link
 from scfe_core.wire.session import Session
 from scfe_core.wire.tls import Endpoint, contact
@@ -74,7 +74,7 @@ class _WithHelper(Backend):
 
 class _Alone(Backend):
     def __init__(self) -> None:
-        from scfe_mpc.pair.protocols import PairEngine  # only now: it loads SEAL
+        from scfe_mpc.two_party.protocols import PairEngine  # only now: it loads SEAL
 
         self._new_engine = PairEngine
 

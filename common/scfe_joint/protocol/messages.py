@@ -6,14 +6,14 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import AwareDatetime, Field, StringConstraints, model_validator
 
-from scfe_core.config.link import Keys
-from scfe_core.config.notice import Organisation
-from scfe_core.config.study import Lookup, Policy, Preparation, Search
+from scfe_core.config.sections.link import Keys
+from scfe_core.config.sections.notice import Organisation
+from scfe_core.config.sections.study import Lookup, Policy, Preparation, Search
 from scfe_core.limits import MAX_COLUMNS, MAX_IDS_PER_REQUEST, MAX_K, MAX_NAME_LENGTH
 from scfe_core.wire.frames import Message
 from scfe_core.wire.link import Link
-from scfe_joint.model.store import ModelId
-from scfe_joint.model.stored_rows import AlignmentId
+from scfe_joint.model.storage.store import ModelId
+from scfe_joint.model.storage.stored_rows import AlignmentId
 
 RequestId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{12}$")]
 AnswerId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{12}-[1-9][0-9]{0,4}$")]

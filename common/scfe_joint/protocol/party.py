@@ -7,7 +7,7 @@ from functools import cached_property
 
 from scfe_core.config.parties import DataPartyConfig
 from scfe_core.state.folder import StateFolder
-from scfe_core.types import Ints, Tick
+from scfe_core.type_aliases import Ints, Tick
 from scfe_core.wire.link import Link
 from scfe_core.wire.session import Session
 from scfe_joint.protocol.rankers import Ranker

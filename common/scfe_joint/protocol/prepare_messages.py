@@ -4,13 +4,13 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from scfe_core.config.study import Preparation
+from scfe_core.config.sections.study import Preparation
 from scfe_core.limits import MAX_CLASSES
 from scfe_core.tables.schema import ColumnShape
 from scfe_core.wire.frames import Message
 from scfe_joint.model.metadata import Shapes
-from scfe_joint.model.store import STEPS, ModelId
-from scfe_joint.model.stored_rows import AlignmentId
+from scfe_joint.model.storage.store import STEPS, ModelId
+from scfe_joint.model.storage.stored_rows import AlignmentId
 from scfe_joint.protocol.messages import Request
 
 

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_core.wire.session import Session
 from scfe_mpc.engine import Engine
-from scfe_mpc.ranking.keys import KEY_BITS
 from scfe_mpc.ranking.relay import Final, Workers
 from scfe_mpc.ranking.selection import OnShares, smallest
+from scfe_mpc.ranking.sort_keys import KEY_BITS
 
 
 class Ranker(ABC):

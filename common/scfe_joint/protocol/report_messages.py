@@ -2,11 +2,11 @@
 
 from pydantic import Field
 
-from scfe_core.config.study import Search
+from scfe_core.config.sections.study import Search
 from scfe_core.limits import MAX_COLUMNS
 from scfe_core.tables import table
 from scfe_core.wire.frames import Message
-from scfe_joint.model.store import ModelId
+from scfe_joint.model.storage.store import ModelId
 from scfe_joint.protocol.messages import Request, Validate
 
 

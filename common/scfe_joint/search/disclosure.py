@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field as Limits
 
-from scfe_core.config.study import Reveal
+from scfe_core.config.sections.study import Reveal
 from scfe_core.limits import MAX_COLUMNS
 from scfe_core.tables.schema import ColumnShape
 from scfe_core.tables.table import Field
-from scfe_core.types import Bools, Cell, Floats, Ints, Record
+from scfe_core.type_aliases import Bools, Cell, Floats, Ints, Record
 from scfe_core.wire.frames import Message
 from scfe_core.wire.link import Link
 from scfe_joint.results import Change, Direction, Summary

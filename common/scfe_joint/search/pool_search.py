@@ -2,18 +2,18 @@
 
 from typing import NamedTuple
 
-from scfe_core.config.study import Search
-from scfe_core.types import Ints
-from scfe_joint.model.store import Model
+from scfe_core.config.sections.study import Search
+from scfe_core.type_aliases import Ints
+from scfe_joint.goal.shares.goal_check import GoalCheck, Margins
+from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.party import Party
-from scfe_joint.search.candidates.constraints import Rules
 from scfe_joint.search.candidates.costs import Proposer
+from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.disclosure import OwnColumns, Winners
-from scfe_joint.search.shares.goal_check import GoalCheck, Margins
 from scfe_joint.search.shares.pool_preselection import Sieve
 from scfe_mpc.engine import Owner
-from scfe_mpc.fixed import zeros
-from scfe_mpc.ranking.keys import FAULT, INDEX_BITS, own_key
+from scfe_mpc.fixed_point import zeros
+from scfe_mpc.ranking.sort_keys import FAULT, INDEX_BITS, own_key
 
 
 class Candidates(NamedTuple):

@@ -5,23 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scfe_core.config.study import Search
-from scfe_core.types import Ints
+from scfe_core.config.sections.study import Search
+from scfe_core.type_aliases import Ints
+from scfe_joint.goal.shares.goal_encoding import WIDENING_UNIT, EncodedGoal
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor import Scorer
 from scfe_joint.protocol.party import Party
-from scfe_joint.search.candidates.changeable import Advisable
-from scfe_joint.search.candidates.feasible_set import differs
+from scfe_joint.search.candidates.changeable_columns import Advisable
 from scfe_joint.search.candidates.search_input import SearchInput, value_words
+from scfe_joint.search.constraints.feasible_set import differs
 from scfe_joint.search.disclosure import OwnColumns, Winners
 from scfe_joint.search.shares.combinations import CombinationSearch
-from scfe_joint.search.shares.goal_encoding import WIDENING_UNIT, EncodedGoal
 from scfe_joint.search.shares.move_sets import MOST_MOVES, CandidateShape
 from scfe_joint.search.shares.option_order import OptionOrder
 from scfe_joint.search.shares.pruning import FinalistCheck, Options
 from scfe_mpc.engine import BOTH, Engine, Owner
-from scfe_mpc.fixed import zeros
-from scfe_mpc.ranking.keys import FAULT
+from scfe_mpc.fixed_point import zeros
+from scfe_mpc.ranking.sort_keys import FAULT
 
 _WIDENING = 1.25
 """The members share most of their rows, so they differ less than models trained anew do."""

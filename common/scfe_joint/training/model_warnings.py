@@ -6,8 +6,8 @@ Each party works from its own columns and from what it has been shown, and tells
 import numpy as np
 
 from scfe_core.tables.schema import Column, Schema
-from scfe_core.types import Floats
-from scfe_joint.model.store import Model, Trained
+from scfe_core.type_aliases import Floats
+from scfe_joint.model.storage.store import Model, Trained
 
 _CLOSELY = 0.9
 _FEWEST_OUTLIERS, _OUTLIERS, _WILD = 4, 0.02, 3

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scfe_core.tables.schema import MIN_CATEGORY_ROWS
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 
 _HIDDEN_EXTREMES = 2
 _GROUP = MIN_CATEGORY_ROWS

@@ -3,16 +3,16 @@
 import numpy as np
 
 from scfe_core.structure.synthetic_repair import conform
-from scfe_core.types import Floats, Ints, Tick
+from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.lookup import family_of
 from scfe_joint.model.predictor import Examples, Scorer
-from scfe_joint.model.store import Generated, Model
+from scfe_joint.model.storage.store import Generated, Model
 from scfe_joint.protocol.party import Party
 from scfe_joint.training.held_out_scores import judge_model, open_column_scores
 from scfe_joint.training.model_warnings import alices_warnings
 from scfe_joint.training.shares.metrics import MAX_SCORED_ROWS
 from scfe_joint.training.synthetic_columns import draw_columns, generator_labels, rows_with_outcomes, to_cells
-from scfe_mpc.stream import Stream
+from scfe_mpc.pseudorandom_stream import Stream
 
 _HELD_OUT_SHARE = 0.2
 _FITTING_SHARE = 0.8  # of the generator step's progress

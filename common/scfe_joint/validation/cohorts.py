@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scfe_core.types import Floats
-from scfe_joint.model.store import Model
-from scfe_joint.validation.shares.sums import MOST_PEOPLE, Validating
+from scfe_core.type_aliases import Floats
+from scfe_joint.model.storage.store import Model
+from scfe_joint.validation.shares.metric_sums import MOST_PEOPLE, Validating
 
 
 class Cohorts(NamedTuple):

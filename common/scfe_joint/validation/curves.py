@@ -3,17 +3,17 @@
 import numpy as np
 from scipy.stats import rankdata, trim_mean
 
-from scfe_core.config.data import ColumnRule, words_for
+from scfe_core.config.sections.data import ColumnRule, words_for
 from scfe_core.limits import MAX_NAME_LENGTH
 from scfe_core.structure.detection.outcome_leakage import ordered_values
 from scfe_core.tables.schema import Column, ColumnShape
-from scfe_core.types import Cell, Floats, Record
-from scfe_joint.model.store import Model
+from scfe_core.type_aliases import Cell, Floats, Record
+from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.format.facts import rule_for
 from scfe_joint.protocol.party import Party
 from scfe_joint.report import formatting
 from scfe_joint.validation.shares.curves import TREND_ROWS
-from scfe_joint.validation.shares.sums import FEWEST
+from scfe_joint.validation.shares.metric_sums import FEWEST
 
 _BINS, _MOST_STATES = 10, 4
 _BYTES_PER_TEXT = 6 * MAX_NAME_LENGTH + 100  # with every character escaped, and the numbers beside it

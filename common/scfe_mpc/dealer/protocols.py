@@ -16,13 +16,13 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_core.wire.frames import Message
 from scfe_core.wire.link import Link
-from scfe_mpc.dealer.dealing import AliceSupply, BobSupply, Shape, Supply
-from scfe_mpc.dealer.planes import from_plane, plane_words, to_planes
+from scfe_mpc.dealer.bit_slicing import from_plane, plane_words, to_planes
+from scfe_mpc.dealer.correlated_randomness import AliceSupply, BobSupply, Shape, Supply
 from scfe_mpc.engine import BOTH, MASKED, Bilinear, Bits, Engine, Masked, Owner
-from scfe_mpc.fixed import FRACTION_BITS, matmul
+from scfe_mpc.fixed_point import FRACTION_BITS, matmul
 
 _OFFSET_BIT = 62
 

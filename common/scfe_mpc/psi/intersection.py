@@ -18,7 +18,7 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 from pydantic import Field
 
-from scfe_core.types import Tick
+from scfe_core.type_aliases import Tick
 from scfe_core.wire.frames import Message
 from scfe_core.wire.link import Link
 from scfe_mpc.psi.cipher import POINT_BYTES, Cipher, NotOnCurveError, Points, as_bytes, as_points

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from scfe_core.types import Ints
-from scfe_mpc.ranking.keys import FAULT, FAULT_SHIFT
+from scfe_core.type_aliases import Ints
 from scfe_mpc.ranking.selection import Secret, smallest
+from scfe_mpc.ranking.sort_keys import FAULT, FAULT_SHIFT
 
 DATA_PARTIES = [0, 1]
 _KEY_BITS = FAULT_SHIFT + 1

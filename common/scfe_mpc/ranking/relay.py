@@ -13,10 +13,10 @@ from pydantic import Field
 
 from scfe_core.errors import PeerError
 from scfe_core.limits import MAX_K
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_core.wire.frames import MAX_BODY_BYTES, Message
 from scfe_core.wire.session import Session
-from scfe_mpc.ranking.keys import INDEX_BITS
+from scfe_mpc.ranking.sort_keys import INDEX_BITS
 
 PARTIES = ("alice", "bob", "helper")
 """In the order of their numbers in MPyC."""

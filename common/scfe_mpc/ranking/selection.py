@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_mpc.engine import Engine
 
 Secret = Any

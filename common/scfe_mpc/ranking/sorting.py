@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_mpc.engine import Engine
 
 

@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from scfe_core.types import Bools, Floats
+from scfe_core.type_aliases import Bools, Floats
 from scfe_sites.audit.shadow_models import Outputs, Subject
 from scfe_sites.data.schema import Rows
 

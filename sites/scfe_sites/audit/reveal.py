@@ -11,15 +11,15 @@ import numpy as np
 
 from scfe_core.errors import InputError
 from scfe_core.statistics.bootstrap import interval, resampled
-from scfe_core.types import Bools, Floats
+from scfe_core.type_aliases import Bools, Floats
 from scfe_sites.audit.membership_inference import METRICS, Attack, balanced, metrics
 from scfe_sites.audit.shadow_models import attributions_subject, model_subject, rules_subject
 from scfe_sites.data.schema import PublicSchema, Rows
-from scfe_sites.results.release import Release
+from scfe_sites.results.federated_model import Release
+from scfe_sites.training.differential_privacy.noise_schedule import Pace
 from scfe_sites.training.fedavg import first_net
 from scfe_sites.training.local_step import train_alone
 from scfe_sites.training.networks import Classifier, encode
-from scfe_sites.training.noise_schedule import Pace
 from scfe_sites.training.objectives import objective
 
 Figures = dict[str, Any]

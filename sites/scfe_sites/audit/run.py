@@ -10,7 +10,7 @@ from scfe_core.cli.console import progress, show, show_table
 from scfe_core.errors import InputError
 from scfe_sites.data.schema import Rows
 from scfe_sites.rehearsal import SiteRehearsal
-from scfe_sites.results.release import Release, load_release
+from scfe_sites.results.federated_model import Release, load_release
 
 _ATTACKER_ROWS = 3000
 _CAUGHT_AUC = 0.6
@@ -37,7 +37,7 @@ def audit(rehearsal: SiteRehearsal, release: Release) -> dict[str, Any]:
     """The attacker's rows are the coordinator's synthetic ones."""
     from scfe_sites.audit.reveal import reveal
     from scfe_sites.data.table_reader import read_rows
-    from scfe_sites.training.noisy_histograms import synthetic_rows
+    from scfe_sites.training.differential_privacy.noisy_histograms import synthetic_rows
 
     held_out, rng = rehearsal.coordinator.held_out, np.random.default_rng(0)
     if held_out is None or release.histograms is None:

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 from scfe_sites.data.bins import Bins
 from scfe_sites.data.schema import PublicSchema, Rows
 from scfe_sites.explanations.fastshap import Explainer
 from scfe_sites.explanations.rules import RuleList
+from scfe_sites.training.differential_privacy.noise_schedule import Pace
 from scfe_sites.training.fedavg import first_net
 from scfe_sites.training.local_step import train_alone
 from scfe_sites.training.networks import Classifier, Game, Net, Stage, encode
-from scfe_sites.training.noise_schedule import Pace
 from scfe_sites.training.objectives import objective
 
 Outputs = Callable[[Floats], Floats]

@@ -94,7 +94,7 @@ def train(
 def deliver(config: ConfigFile, model: OlderModel = None) -> None:
     """Send a trained model to the sites again. This costs no epsilon."""
     from scfe_sites.coordinator import delivery
-    from scfe_sites.results.release import load_release
+    from scfe_sites.results.federated_model import load_release
 
     settings = _load(config)
     release = load_release(settings.state, model)
@@ -106,7 +106,7 @@ def deliver(config: ConfigFile, model: OlderModel = None) -> None:
 @app.command()
 def rules(config: ConfigFile, model: OlderModel = None, as_json: AsJson = False) -> None:
     """Print the merged rules, offline."""
-    from scfe_sites.results.release import load_release
+    from scfe_sites.results.federated_model import load_release
     from scfe_sites.results.report import describe, show_report
 
     show_report(describe(load_release(_load(config).state, model)), as_json)

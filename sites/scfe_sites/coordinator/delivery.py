@@ -7,7 +7,7 @@ from scfe_core.wire.tls import Contact
 from scfe_sites.config import CoordinatorConfig
 from scfe_sites.coordinator.site_sessions import Connector, in_background
 from scfe_sites.messages import Delivery, Receipt, send_net
-from scfe_sites.results.release import Release
+from scfe_sites.results.federated_model import Release
 from scfe_sites.training.networks import STAGES
 
 log = logging.getLogger(__name__)

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from scfe_core.cli.options import listed
-from scfe_core.config.data import FileFormat
 from scfe_core.config.loading import load_config
+from scfe_core.config.sections.data import FileFormat
 from scfe_core.errors import InputError
 from scfe_core.setup.check.config import is_set
 from scfe_core.setup.check.node import NodeCheck, PeerCard

@@ -10,7 +10,7 @@ from scfe_core.config.loading import load_config
 from scfe_core.limits import MAX_ROWS
 from scfe_core.randomness import random_bytes
 from scfe_core.state.folder import StateFolder
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 from scfe_core.wire.link import Link
 from scfe_sites.config import CoordinatorConfig, Plan
 from scfe_sites.coordinator.site_sessions import Connector, Roster
@@ -18,11 +18,11 @@ from scfe_sites.data.bins import Bins
 from scfe_sites.data.schema import PublicSchema
 from scfe_sites.explanations.glocalx import Theory, merge_theories
 from scfe_sites.messages import Answer, LocalRules, Proposal, Round, Summarise, receive_net, send_net
-from scfe_sites.results.release import Release, Summary, save_release
+from scfe_sites.results.federated_model import Release, Summary, save_release
+from scfe_sites.training.differential_privacy.noise_schedule import rounds_of
+from scfe_sites.training.differential_privacy.noisy_histograms import statistics_shape, synthetic_rows
 from scfe_sites.training.fedavg import average, first_net, warm_start
 from scfe_sites.training.networks import TEACHER, Classifier, Net, Stage
-from scfe_sites.training.noise_schedule import rounds_of
-from scfe_sites.training.noisy_histograms import statistics_shape, synthetic_rows
 
 _SYNTHETIC_ROWS = 20_000
 

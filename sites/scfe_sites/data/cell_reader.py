@@ -16,7 +16,7 @@ from scfe_core.tables.parsing.numbers import NumberReader, Spelling, count_decim
 from scfe_core.tables.schema import POOLED_LABEL
 from scfe_core.tables.table import Field
 from scfe_core.tables.text_grid import MAYBE_MISSING, Cells, Grid, is_among, matches
-from scfe_core.types import Bools, Floats
+from scfe_core.type_aliases import Bools, Floats
 
 _GROUP_DIGITS = 3
 _STRAY_ROWS = 3

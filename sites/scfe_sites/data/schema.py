@@ -13,10 +13,10 @@ from pydantic import model_validator
 
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_COLUMNS, MAX_NAME_LENGTH, MAX_WIDTH
-from scfe_core.spelling import fold
 from scfe_core.tables.schema import Column, Schema
 from scfe_core.tables.table import EPOCH, Field, Table
-from scfe_core.types import Floats, Ints, Kind, Record
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Floats, Ints, Kind, Record
 
 Name = Annotated[str, Limits(min_length=1, max_length=MAX_NAME_LENGTH)]
 Point = float | datetime.date

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from scfe_core.config.data import ColumnRule, DataSource
+from scfe_core.config.sections.data import ColumnRule, DataSource
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CLASSES, MAX_WIDTH
 from scfe_core.setup.init.config_writer import Noted, config_text
-from scfe_core.spelling import fold
 from scfe_core.tables.loading import Loaded, load_table
 from scfe_core.tables.parsing.column_types import FEW_VALUES
 from scfe_core.tables.parsing.protected_columns import is_protected
 from scfe_core.tables.schema import fit_column
 from scfe_core.tables.table import EPOCH, Field, Table
-from scfe_core.types import Floats
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Floats
 from scfe_sites.data.schema import Point, PublicColumn, PublicSchema
 
 if TYPE_CHECKING:

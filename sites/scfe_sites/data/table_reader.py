@@ -4,7 +4,7 @@ import logging
 from functools import partial
 from typing import TYPE_CHECKING
 
-from scfe_core.config.data import DataSource
+from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError
 from scfe_core.tables.loading import load_table, table_from_frame
 from scfe_core.tables.table import Table

@@ -9,7 +9,7 @@ from math import ceil
 import numpy as np
 
 from scfe_core.statistics.shapley_weights import Coalitions, coalitions_along, every_coalition
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 from scfe_sites.training.networks import Game, Net, Singles, encode
 
 MAX_ENUMERATED_COLUMNS = 16

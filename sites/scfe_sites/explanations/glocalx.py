@@ -10,7 +10,7 @@ from math import log
 
 import numpy as np
 
-from scfe_core.types import Bools, Ints
+from scfe_core.type_aliases import Bools, Ints
 from scfe_sites.data.bins import Bins
 from scfe_sites.explanations.rules import Rule, RuleList, covers, every_bin, hull, without
 

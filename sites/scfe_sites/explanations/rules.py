@@ -7,7 +7,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from scfe_core.types import Bools, Floats, Ints, Record
+from scfe_core.type_aliases import Bools, Floats, Ints, Record
 from scfe_sites.data.bins import Bins, ColumnBins
 from scfe_sites.data.schema import PublicSchema
 

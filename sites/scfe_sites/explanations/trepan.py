@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
-from scfe_core.types import Bools, Floats, Ints
+from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_sites.data.bins import Bins, draw_places
 from scfe_sites.explanations.rules import MAX_SITE_RULES, Premise, Rule, bits_of, both, covers, every_bin
 from scfe_sites.training.networks import Classifier

@@ -6,7 +6,7 @@ from typing import Any
 from scfe_core.cli.console import show, show_table
 from scfe_sites.data.bins import Bins
 from scfe_sites.explanations.rules import conditions
-from scfe_sites.results.release import Release
+from scfe_sites.results.federated_model import Release
 from scfe_sites.results.scores import Scores
 
 Report = dict[str, Any]

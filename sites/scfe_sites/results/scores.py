@@ -14,7 +14,7 @@ from scfe_sites.explanations.fastshap import (
     sampled_shapley,
 )
 from scfe_sites.explanations.rules import RuleList
-from scfe_sites.results.release import Release
+from scfe_sites.results.federated_model import Release
 
 _SHAPLEY_ROWS = 100
 _SHAPLEY_CELLS = 3000

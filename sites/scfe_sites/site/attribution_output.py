@@ -8,7 +8,7 @@ import numpy as np
 
 from scfe_core.cli.console import printable, show, show_table
 from scfe_core.errors import InputError
-from scfe_core.types import Cell, Floats, Ints
+from scfe_core.type_aliases import Cell, Floats, Ints
 from scfe_sites.site.attributions import Attributions
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")

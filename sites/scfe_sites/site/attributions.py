@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from scfe_core.config.data import DataSource
+from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError
-from scfe_core.spelling import fold, normalise
 from scfe_core.tables.table import Table
-from scfe_core.types import Cell, Floats, Ints
-from scfe_sites.results.release import Release
+from scfe_core.text_normalisation import fold, normalise
+from scfe_core.type_aliases import Cell, Floats, Ints
+from scfe_sites.results.federated_model import Release
 
 if TYPE_CHECKING:
     import pandas as pd

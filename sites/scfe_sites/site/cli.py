@@ -12,7 +12,7 @@ from scfe_core.setup import options as option
 from scfe_core.setup.commands import add_check, add_init, add_trust
 
 if TYPE_CHECKING:
-    from scfe_core.config.data import DataSource
+    from scfe_core.config.sections.data import DataSource
     from scfe_sites.config import SiteConfig
     from scfe_sites.site.setup import SiteSetup
 
@@ -81,7 +81,7 @@ def explain(
 ) -> None:
     """Show how much each column mattered to the model's answer, offline."""
     from scfe_sites.data.table_reader import read_people
-    from scfe_sites.results.release import load_release
+    from scfe_sites.results.federated_model import load_release
     from scfe_sites.site import attribution_output
     from scfe_sites.site.attributions import attribute, choose
 
@@ -107,7 +107,7 @@ def evaluate(
 ) -> None:
     """Score the model, its attributions and its rules on this site's rows, offline."""
     from scfe_sites.data.table_reader import read_rows
-    from scfe_sites.results.release import load_release
+    from scfe_sites.results.federated_model import load_release
     from scfe_sites.results.report import describe, show_report
     from scfe_sites.results.scores import score
 
@@ -121,7 +121,7 @@ def evaluate(
 @app.command()
 def rules(config: ConfigFile, model: OlderModel = None, as_json: AsJson = False) -> None:
     """Print the merged rules, offline."""
-    from scfe_sites.results.release import load_release
+    from scfe_sites.results.federated_model import load_release
     from scfe_sites.results.report import describe, show_report
 
     show_report(describe(load_release(_load(config).state, model)), as_json)

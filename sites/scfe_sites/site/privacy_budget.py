@@ -10,7 +10,7 @@ from scfe_core.state.folder import StateFolder
 from scfe_core.state.ledger import Entry, Ledger
 from scfe_core.state.records import Records
 from scfe_sites.config import Plan, SitePolicy
-from scfe_sites.training.privacy_accounting import Charge, epsilon_of
+from scfe_sites.training.differential_privacy.accounting import Charge, epsilon_of
 
 
 @dataclass(frozen=True)

@@ -26,13 +26,13 @@ from scfe_sites.data.schema import PublicSchema
 from scfe_sites.data.table_reader import read_training_rows
 from scfe_sites.explanations.trepan import grow_tree, tree_rules
 from scfe_sites.messages import Proposal, Round, receive_net, send_net
-from scfe_sites.results.release import Release, save_release
+from scfe_sites.results.federated_model import Release, save_release
 from scfe_sites.site.privacy_budget import Account
-from scfe_sites.training.gaussian_noise import noised
+from scfe_sites.training.differential_privacy.gaussian_noise import noised
+from scfe_sites.training.differential_privacy.noise_schedule import Costs, costs_of, pace_of, rounds_of
+from scfe_sites.training.differential_privacy.noisy_histograms import count_rows, synthetic_rows
 from scfe_sites.training.local_step import local_step
 from scfe_sites.training.networks import STAGES, TEACHER, Classifier, encode
-from scfe_sites.training.noise_schedule import Costs, costs_of, pace_of, rounds_of
-from scfe_sites.training.noisy_histograms import count_rows, synthetic_rows
 from scfe_sites.training.objectives import objective
 
 _SYNTHETIC_ROWS = 4000

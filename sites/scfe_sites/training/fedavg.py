@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 from scfe_sites.data.schema import PublicSchema
+from scfe_sites.training.differential_privacy.noise_schedule import Pace
 from scfe_sites.training.local_step import train_alone
 from scfe_sites.training.networks import STAGES, Net, Stage, encode, layer_sizes
-from scfe_sites.training.noise_schedule import Pace
 from scfe_sites.training.objectives import objective
 
 _WARM_UP = {"surrogate": Pace(600, 256, 0.004), "explainer": Pace(800, 64, 0.004)}

@@ -9,10 +9,10 @@ import torch
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from scfe_core.torch_setup import one_thread
-from scfe_core.types import Ints
-from scfe_sites.training.gaussian_noise import os_uniform
+from scfe_core.type_aliases import Ints
+from scfe_sites.training.differential_privacy.gaussian_noise import os_uniform
+from scfe_sites.training.differential_privacy.noise_schedule import Pace, Privacy
 from scfe_sites.training.networks import Net, Singles
-from scfe_sites.training.noise_schedule import Pace, Privacy
 from scfe_sites.training.objectives import Batch, Objective
 
 _FALLING = (1, 0.75, 0.5, 0.125)
@@ -53,7 +53,9 @@ def train_alone(
 
 def _descent(module: torch.nn.Module, pace: Pace, privacy: Privacy | None) -> Callable[[Batch], None]:
     if privacy:
-        from scfe_sites.training.dp_sgd import PrivateDescent  # Opacus takes seconds to import
+        from scfe_sites.training.differential_privacy.dp_sgd import (
+            PrivateDescent,  # Opacus takes seconds to import
+        )
 
         return PrivateDescent(module, pace, privacy)
     optimizer = torch.optim.Adam(module.parameters(), pace.learning_rate, fused=True)

@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scfe_core.types import Bools, Floats, Ints
+from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_sites.data.schema import PublicSchema
 
 Singles = NDArray[np.float32]

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch.nn.functional import cross_entropy
 
-from scfe_core.types import Bools, Ints
+from scfe_core.type_aliases import Bools, Ints
 from scfe_sites.data.schema import PublicSchema
 from scfe_sites.training.networks import Game, Net, Singles, Stage, masked
 

@@ -15,21 +15,21 @@ from scfe.auditing.attacks.membership_inference import measure_membership
 from scfe.auditing.attacks.notices import Noticed, deciding_goal
 from scfe.auditing.attacks.synthetic import measure_copying
 from scfe.auditing.findings import findings
+from scfe.auditing.party_views import is_same, seen_in_twin
 from scfe.auditing.recording.in_process_nodes import scratch_copy
 from scfe.auditing.report import show_audit
 from scfe.auditing.results import Audit, Check
 from scfe.auditing.targets import People, balanced_rows, secrets_of
-from scfe.auditing.views import is_same, seen_in_twin
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import AliceConfig, BobConfig
-from scfe_core.config.study import Search
+from scfe_core.config.sections.study import Search
 from scfe_core.errors import StateError
 from scfe_joint.families.wide.features.bob import BobBottom
 from scfe_joint.families.wide.serialisation import from_arrays
-from scfe_joint.search.shares.decision import DecisionCheck
-from scfe_mpc.dealer import dealing
-from scfe_mpc.fixed import ONE
-from scfe_mpc.stream import Stream
+from scfe_joint.goal.shares.decision import DecisionCheck
+from scfe_mpc.dealer import correlated_randomness
+from scfe_mpc.fixed_point import ONE
+from scfe_mpc.pseudorandom_stream import Stream
 from tests.support.inversion import invert
 from tests.support.rehearsals import copied, people, prepared, quick_rehearsal
 
@@ -136,7 +136,7 @@ def scratch_of(rehearsal):
 @pytest.mark.parametrize("model", ["tiny_rehearsal", "tiny_deep_rehearsal"])
 def test_recovery_succeeds_on_a_sealed_transcript_without_masks(model, audit, monkeypatch, request):
     rehearsal = request.getfixturevalue(model)
-    monkeypatch.setattr(dealing, "Stream", Zeros)
+    monkeypatch.setattr(correlated_randomness, "Stream", Zeros)
     twin = rehearsal._twin()
     with scratch_of(rehearsal) as scratch:
         ids = reconstruction.sample_for_training(twin, scratch, ())
@@ -258,7 +258,7 @@ def opening_the_outputs(monkeypatch):
 
 @pytest.mark.parametrize(
     "fault",
-    [opening_the_outputs, lambda patch: patch.setattr(dealing, "Stream", Zeros)],
+    [opening_the_outputs, lambda patch: patch.setattr(correlated_randomness, "Stream", Zeros)],
     ids=["open", "masks"],
 )
 def test_a_notice_that_leaks_is_found(tiny_rehearsal, audit, monkeypatch, tmp_path, fault):

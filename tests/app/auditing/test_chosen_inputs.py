@@ -5,8 +5,8 @@ import pytest
 
 from scfe.auditing.chosen_inputs.attacks import ATTACKS
 from scfe.auditing.chosen_inputs.measure import measure_chosen_inputs
-from scfe.auditing.chosen_inputs.trial import Trial
-from scfe_core.config.study import Policy
+from scfe.auditing.chosen_inputs.testbed import Trial
+from scfe_core.config.sections.study import Policy
 from scfe_joint.jobs import prepare
 from scripts.benchmarks.chosen_inputs import EARLIER
 from tests.support.rehearsals import people

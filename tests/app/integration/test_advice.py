@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import scfe
-from scfe_core.config.data import ColumnRule
-from scfe_core.config.study import Search
+from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.study import Search
 from scfe_joint.protocol.rankers import MpycRanker
 from scfe_joint.search.candidates import search_input
-from scfe_joint.search.candidates.constraints import Rules
+from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.shares.move_sets import CandidateShape
 from tests.support.rehearsals import copied, edit_config, in_threads, prepared, quick_rehearsal
 

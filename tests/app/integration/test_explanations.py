@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from sklearn.metrics import accuracy_score, r2_score
 
-from scfe_core.config.study import Search
+from scfe_core.config.sections.study import Search
 from scfe_core.wire.link import Link
-from scfe_joint.search import shapley_values
+from scfe_joint.attribution import shapley_values
 from scfe_mpc.engine import MASKED
 from tests.support.rehearsals import BOBS_COLUMNS, edit_config, in_threads, people, quick_rehearsal
 

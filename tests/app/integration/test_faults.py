@@ -17,8 +17,8 @@ from scfe_alice.client import Alice
 from scfe_core.errors import PeerError
 from scfe_core.processes.launch import running
 from scfe_core.state.folder import StateFolder
-from scfe_joint.model.registry import stored_models
-from scfe_joint.model.store import STEPS
+from scfe_joint.model.storage.registry import stored_models
+from scfe_joint.model.storage.store import STEPS
 from tests.support.rehearsals import command, copied, edit_config, json_lines, people
 
 pytestmark = pytest.mark.slow

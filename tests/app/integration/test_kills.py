@@ -10,7 +10,7 @@ import pytest
 import scfe
 from scfe_alice.client import Alice
 from scfe_core.errors import PeerError
-from scfe_joint.model.registry import current_model_id
+from scfe_joint.model.storage.registry import current_model_id
 from tests.support.killing import is_killed, serving
 from tests.support.records import records_in
 from tests.support.rehearsals import (

@@ -6,7 +6,7 @@ import pytest
 
 import scfe
 from scfe.rehearsal import Rehearsal
-from scfe_alice.query.pending_answers import PendingAnswer
+from scfe_alice.query.results.pending_answers import PendingAnswer
 from tests.support.lenders import BOBS, INPUTS, applicants, lightgbm_chances, points
 from tests.support.rehearsals import copied, edit_config, in_threads, prepared
 

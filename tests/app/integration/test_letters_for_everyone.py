@@ -15,7 +15,7 @@ import scfe
 from scfe_alice.query import job as alices
 from scfe_alice.service.idempotency import Answering
 from scfe_alice.service.routes import create_app
-from scfe_core.config.service import Service
+from scfe_core.config.sections.service import Service
 from scfe_core.errors import InputError, OutageError, PeerRefusedError, ScfeError
 from tests.support.records import ledger_in
 from tests.support.rehearsals import (

@@ -12,7 +12,7 @@ from fastapi.testclient import TestClient
 from scfe.rehearsal import Rehearsal
 from scfe_alice.service.idempotency import Answering
 from scfe_alice.service.routes import create_app
-from scfe_core.config.service import Service
+from scfe_core.config.sections.service import Service
 from scfe_core.errors import InputError
 from tests.support.rehearsals import TINY_STUDY, command, copied, edit_config, in_threads, prepared
 from tests.support.structure import CASES

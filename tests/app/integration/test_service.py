@@ -20,7 +20,7 @@ from scfe_alice.service.idempotency import Answering
 from scfe_alice.service.routes import create_app
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import BobConfig
-from scfe_core.config.service import BobService, Service
+from scfe_core.config.sections.service import BobService, Service
 from scfe_core.http.workers import Workers
 from scfe_core.processes.launch import free_addresses
 from scfe_joint.governance import readiness

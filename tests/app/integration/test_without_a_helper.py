@@ -11,7 +11,7 @@ import scfe
 from scfe_alice.client import Alice
 from scfe_core.errors import InputError, PeerError, PeerRefusedError
 from scfe_core.processes.launch import running
-from scfe_joint.model.store import STEPS
+from scfe_joint.model.storage.store import STEPS
 from tests.support.records import ledger_in
 from tests.support.rehearsals import (
     TINY_DEEP,
@@ -47,7 +47,7 @@ def trained(tmp_path_factory):
         yield ticks.setdefault(step, []).append
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("scfe_joint.families.wide.shares.top_training._STEPS", 1)
+        patch.setattr("scfe_joint.families.wide.shares.top_model_training._STEPS", 1)
         patch.setattr("scfe_joint.families.wide.shares.generator_regression._STEPS", 2)
         helped = prepared(small(folder / "helped", helper=True))
         alone = without_helper(copied(helped, folder / "alone"))

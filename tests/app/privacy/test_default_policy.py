@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 
 import scfe
-from scfe_alice.query.pending_answers import PendingAnswer
-from scfe_joint.search.shares.decision import DecisionCheck
+from scfe_alice.query.results.pending_answers import PendingAnswer
+from scfe_joint.goal.shares.decision import DecisionCheck
 from scfe_mpc.dealer.protocols import SharedEngine
 from scfe_mpc.engine import BOTH, MASKED
-from scfe_mpc.pair.oblivious_transfer.base_ot import POINTS
-from scfe_mpc.pair.protocols import PairEngine
-from scfe_mpc.stream import KEY_BYTES
+from scfe_mpc.pseudorandom_stream import KEY_BYTES
+from scfe_mpc.two_party.oblivious_transfer.base_ot import POINTS
+from scfe_mpc.two_party.protocols import PairEngine
 from tests.support.rehearsals import (
     TINY_DEEP,
     TINY_STUDY,

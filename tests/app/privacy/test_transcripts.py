@@ -9,9 +9,9 @@ import pytest
 from scfe.rehearsal import Rehearsal
 from scfe_helper.server import ANNOUNCEMENTS
 from scfe_joint.protocol.party import Party
-from scfe_mpc.dealer import dealing
+from scfe_mpc.dealer import correlated_randomness
 from scfe_mpc.dealer.protocols import SharedEngine
-from scfe_mpc.stream import Stream
+from scfe_mpc.pseudorandom_stream import Stream
 from tests.support.rehearsals import BOBS_COLUMNS, in_threads, people
 from tests.support.shares import run_shared
 from tests.support.transcripts import PAIRS, Transcript, has_repeats, looks_uniform
@@ -41,7 +41,10 @@ def record(folder, model, seed, goals, columns):
     )
     transcript = Transcript()
     with pytest.MonkeyPatch.context() as patch:
-        for side, supply in (("alice", dealing.AliceSupply), ("bob", dealing.BobSupply)):
+        for side, supply in (
+            ("alice", correlated_randomness.AliceSupply),
+            ("bob", correlated_randomness.BobSupply),
+        ):
 
             def random(self, shape, *, xor=False, side=side, draw=supply.random):
                 words = draw(self, shape, xor=xor)
@@ -236,7 +239,7 @@ def test_the_checks_catch_a_faulty_dealer(monkeypatch, stream, is_uniform, repea
     def square_twice(engine, share):
         return engine.multiply(share, share) + engine.multiply(share, share)
 
-    monkeypatch.setattr(dealing, "Stream", stream)
+    monkeypatch.setattr(correlated_randomness, "Stream", stream)
     transcript = Transcript()
     run_shared(square_twice, np.arange(2000), observers=transcript.observers)
     sums, _ = transcript.combined()

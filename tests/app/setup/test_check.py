@@ -6,14 +6,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from scfe_core.config.paths import split_address
+from scfe_core.config.value_types import split_address
 from scfe_core.setup.check import node
 from scfe_core.state.folder import StateFolder
 from scfe_core.state.ledger import Entry
 from scfe_core.wire import tls
 from scfe_core.wire.identity import create_identity
-from scfe_joint.model.registry import stored_models
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.registry import stored_models
+from scfe_joint.model.storage.store import Model
 from tests.support.disk import full_disk
 from tests.support.records import ledger_in
 from tests.support.rehearsals import command

@@ -2,7 +2,7 @@
 
 import pytest
 
-from scfe_core.config.notice import built_in_texts
+from scfe_core.config.sections.notice import built_in_texts
 
 
 def warnings(parties, role):

@@ -7,14 +7,14 @@ from typing import get_args
 import numpy as np
 import yaml
 
-from scfe_core.config.study import Policy, Preparation, Reveal
+from scfe_core.config.sections.study import Policy, Preparation, Reveal
 from scfe_core.state.folder import StateFolder
 from scfe_core.state.ledger import Entry
 from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Field, Table
 from scfe_core.wire.identity import read_card
 from scfe_joint.model.metadata import Setup
-from scfe_joint.model.store import Aligned, Done, Model, Rows
+from scfe_joint.model.storage.store import Aligned, Done, Model, Rows
 from tests.support.records import ledger_in
 
 

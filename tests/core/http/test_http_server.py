@@ -11,8 +11,8 @@ import psutil
 import pytest
 from fastapi import Request
 
-from scfe_core.config.paths import split_address
-from scfe_core.config.service import Service
+from scfe_core.config.sections.service import Service
+from scfe_core.config.value_types import split_address
 from scfe_core.http import listener
 from scfe_core.http.app import new_app
 from scfe_core.http.server import HttpServer

@@ -8,7 +8,7 @@ from scfe_core.errors import StateError
 from scfe_core.state.files import load_artifact, save_artifact
 from scfe_core.state.folder import STATE_VERSION, StateFolder
 from scfe_core.state.records import Records
-from scfe_core.types import Record
+from scfe_core.type_aliases import Record
 from tests.support.disk import full_disk
 
 

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from scfe_core.config.data import DataSource
 from scfe_core.config.parties import BobConfig
+from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import StateError
 from scfe_core.setup.ledger_listing import show_ledger
 from scfe_core.state.ledger import Budget, Entry, timestamp

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sql
 
-from scfe_core.config.data import DataSource
 from scfe_core.config.parties import BobConfig
+from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import BusyError, InputError, OutageError, StateError
 from scfe_core.processes.launch import free_addresses
 from scfe_core.state import tables
@@ -105,7 +105,7 @@ def test_a_lock_ends_with_its_holder(config):
     records = Records.of(config)
     script = (
         "import sys, pathlib; from scfe_core.state.records import Records, StateFolder;"
-        "from scfe_core.config.records import RecordsServer as Server;"
+        "from scfe_core.config.sections.records import RecordsServer as Server;"
         "server = Server.model_validate_json(sys.argv[2]) if sys.argv[2] else None;"
         "lock = Records(StateFolder(pathlib.Path(sys.argv[1]), 'bob'), None, server).lock('key');"
         "lock.__enter__(); print(flush=True); input()"

@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from scfe_core.config.data import ColumnRule, DataSource, Discover
+from scfe_core.config.sections.data import ColumnRule, DataSource, Discover
 from scfe_core.errors import InputError
 from scfe_core.structure.computed_columns import check_stored_models, computed_relations
 from scfe_core.structure.discovery import fit_structure

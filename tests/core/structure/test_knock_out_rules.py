@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from scfe_core.config.knock_outs import KnockOutRule
+from scfe_core.config.sections.knock_outs import KnockOutRule
 from scfe_core.errors import InputError
 from scfe_core.structure.knock_outs import KnockOuts
 from scfe_core.tables.table import Field

@@ -4,12 +4,12 @@ import sqlite3
 
 import pytest
 
-from scfe_core.config.data import DataSource
-from scfe_core.database import make_engine
+from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError, OutageError
+from scfe_core.sql_connections import make_engine
 from scfe_core.tables.loading import read_people
-from scfe_core.tables.readers import database_ids, databases
 from scfe_core.tables.readers.sources import read_source
+from scfe_core.tables.readers.sql import id_lookup, table_reader
 from tests.support.postgres import PASSWORD, postgres
 
 
@@ -88,7 +88,7 @@ def test_two_spellings_of_one_id_are_both_returned(tmp_path):
 
 
 def test_a_look_up_that_cannot_work_is_reported(tmp_path, monkeypatch):
-    monkeypatch.setattr(database_ids, "MAX_ROWS", 2)
+    monkeypatch.setattr(id_lookup, "MAX_ROWS", 2)
     source = in_sqlite(tmp_path / "a.db", ["p0 ", "p1", "p2"], "text")
     (warning,) = read_source(source).warnings
     assert "would not find 1 of the 3" in warning
@@ -118,8 +118,8 @@ def test_a_long_read_of_sqlite_blocks_no_writer(tmp_path, monkeypatch):
         writer.execute("update people set score = score + 1")
         return str(cell)
 
-    monkeypatch.setattr(databases, "_ROWS_AT_ONCE", 2)
-    monkeypatch.setattr(databases, "database_text", writing)
+    monkeypatch.setattr(table_reader, "_ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(table_reader, "database_text", writing)
     assert read_source(source).columns[1].to_pylist() == list("01234")
     writer.close()
 
@@ -160,8 +160,8 @@ def test_citext_is_searched_through_its_index(in_postgres):
         id_case="lower",
     )
     with in_postgres.engine.connect() as database:
-        rows = databases._rows(source)
-        search = database_ids.IdSearch(database, source, rows, databases._describe(database, source)[1])
+        rows = table_reader._rows(source)
+        search = id_lookup.IdSearch(database, source, rows, table_reader._describe(database, source)[1])
         query = search._filled.where(search._among([("p7",)])).compile(
             database, compile_kwargs={"render_postcompile": True}
         )

@@ -9,7 +9,7 @@ import sqlalchemy as sql
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scfe_core.config.data import ColumnRule, DataSource
+from scfe_core.config.sections.data import ColumnRule, DataSource
 from scfe_core.errors import InputError
 from scfe_core.tables import text_grid
 from scfe_core.tables.loading import load_table, read_people

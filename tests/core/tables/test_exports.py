@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scfe_core.config.data import DataSource, FileFormat
+from scfe_core.config.sections.data import DataSource, FileFormat
 from scfe_core.errors import InputError
 from scfe_core.tables.loading import load_table, read_cells
 from scfe_core.tables.schema import Schema

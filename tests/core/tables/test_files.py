@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scfe_core.config.data import FileFormat
+from scfe_core.config.sections.data import FileFormat
 from scfe_core.errors import InputError
 from scfe_core.tables import text_grid
 from scfe_core.tables.loading import read_cells

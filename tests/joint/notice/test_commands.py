@@ -16,7 +16,7 @@ from scfe_bob.consent.notice_codes import Codes
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import BobConfig
 from scfe_core.state.folder import StateFolder
-from scfe_joint.model.registry import stored_models
+from scfe_joint.model.storage.registry import stored_models
 from tests.support.notices import CODE, HOSTILE, LOAN
 from tests.support.records import ledger_in
 

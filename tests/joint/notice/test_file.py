@@ -13,10 +13,10 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from scfe_core.config.notice import Organisation
+from scfe_core.config.sections.notice import Organisation
 from scfe_core.errors import InputError
 from scfe_core.tables.schema import Schema
-from scfe_joint.model.registry import stored_models
+from scfe_joint.model.storage.registry import stored_models
 from scfe_joint.notice.format.envelope import Cover, layout_of, part_size, read_file, seal_part, write_file
 from scfe_joint.notice.format.facts import FactSheet, KnockOut
 from scfe_joint.notice.format.notice_file import seal, sealed_size, unseal

@@ -6,9 +6,9 @@ from importlib.resources import files
 
 import pytest
 
-from scfe_alice.query.notices import NoticeDrafter
+from scfe_alice.query.results.notice_files import NoticeDrafter
 from scfe_core.config.loading import load_config
-from scfe_core.config.notice import LANGUAGES, Decision, Letter, built_in_texts
+from scfe_core.config.sections.notice import LANGUAGES, Decision, Letter, built_in_texts
 from scfe_core.errors import InputError
 from scfe_joint.notice.viewer import viewer_page
 

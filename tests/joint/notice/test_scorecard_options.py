@@ -7,7 +7,7 @@ import pytest
 
 from scfe_core.errors import InputError
 from scfe_joint.notice.reader import read_notice
-from scfe_joint.notice.scorecard.levers import Scorecard
+from scfe_joint.notice.scorecard.offered_changes import Scorecard
 from scfe_joint.notice.scorecard.options import find_options
 from tests.support.notices import CODE, SCORECARD, SCORECARD_OF_A_NUMBER, split
 from tests.support.scorecards import VECTORS, found, random_scorecard

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from scfe_joint.families.scorecard.shares.points import ScorecardShape
+from scfe_joint.goal.shares.goal_check import Margins
 from scfe_joint.notice.shares.scorecard_notices import SETTINGS, WHOLE, ReasonGoal, ScorecardNotices
-from scfe_joint.search.shares.goal_check import Margins
 from scfe_mpc.engine import BOTH, ClearEngine
-from scfe_mpc.stream import Stream
+from scfe_mpc.pseudorandom_stream import Stream
 from tests.support.shares import run_as_pair, run_shared
 
 ROWS = 6

@@ -1,8 +1,8 @@
 import numpy as np
 
 from scfe_joint.notice.reason_inputs import named_columns, swapped_rows
-from scfe_joint.search.candidates.feasible_set import FeasibleSet, differs
-from scfe_joint.search.candidates.population import Population
+from scfe_joint.search.constraints.feasible_set import FeasibleSet, differs
+from scfe_joint.search.plausibility.population_statistics import Population
 from tests.support.structure import fitted, table_of
 
 RELATIONS = ["total = salary + bonus", "rent + own + other = 1", "years ~ degree"]

@@ -5,15 +5,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from scfe_core.config.data import ColumnRule, Discover
-from scfe_core.config.study import Loss
+from scfe_core.config.sections.data import ColumnRule, Discover
+from scfe_core.config.sections.study import Loss
 from scfe_core.errors import InputError
 from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Field, Table
-from scfe_joint.search.candidates.constraints import Rules
 from scfe_joint.search.candidates.costs import Proposer
-from scfe_joint.search.candidates.population import Population
 from scfe_joint.search.candidates.value_grids import moves
+from scfe_joint.search.constraints.column_rules import Rules
+from scfe_joint.search.plausibility.population_statistics import Population
 
 FIELDS = (
     Field(name="age", kind="integer"),

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scfe_core.config.data import ColumnRule
-from scfe_core.config.study import Search
+from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.study import Search
 from tests.support.rehearsals import prepared, quick_rehearsal
 
 PEOPLE = 6

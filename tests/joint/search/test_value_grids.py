@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scfe_core.config.data import ColumnRule
+from scfe_core.config.sections.data import ColumnRule
 from scfe_core.errors import InputError
 from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Table
-from scfe_joint.search.candidates.constraints import Rules
 from scfe_joint.search.candidates.costs import Proposer
-from scfe_joint.search.candidates.feasible_set import differs, keeps_rules
-from scfe_joint.search.candidates.population import Population
 from scfe_joint.search.candidates.value_grids import moves
+from scfe_joint.search.constraints.column_rules import Rules
+from scfe_joint.search.constraints.feasible_set import differs, keeps_rules
+from scfe_joint.search.plausibility.population_statistics import Population
 from tests.support.structure import CASES, config_of, fitted, table_of
 from tests.support.tables import load
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear, pad, relu
 
 from scfe_alice.training.synthesis.bins import Bins
-from scfe_core.types import Tick
+from scfe_core.type_aliases import Tick
 
 BATCH_ROWS = 256
 _HIDDEN = 64

@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from scfe_core.tables.schema import MIN_CATEGORY_ROWS, Column
-from scfe_core.types import Floats, Ints
+from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.training.quantiles import Quantiles
 
 _MOST_BINS = 64

@@ -16,10 +16,10 @@ import numpy as np
 import pandas as pd
 
 from scfe_alice.training.synthesis.settings import Fitting
-from scfe_core.config.study import Synthesizer
+from scfe_core.config.sections.study import Synthesizer
 from scfe_core.errors import TrainingError
 from scfe_core.tables.schema import Schema
-from scfe_core.types import Floats, Tick
+from scfe_core.type_aliases import Floats, Tick
 
 _DEFAULT_EPOCHS = 300
 _BATCH_ROWS = 500

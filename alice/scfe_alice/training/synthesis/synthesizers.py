@@ -6,11 +6,11 @@ import numpy as np
 
 from scfe_alice.training.synthesis.settings import Fitting
 from scfe_core.config.parties import Device
-from scfe_core.config.study import Synthesizer
+from scfe_core.config.sections.study import Synthesizer
 from scfe_core.errors import InputError
 from scfe_core.structure.synthetic_repair import conform
 from scfe_core.tables.schema import Schema
-from scfe_core.types import Floats, Tick
+from scfe_core.type_aliases import Floats, Tick
 
 
 def check_synthesizer(method: Synthesizer) -> None:
@@ -37,7 +37,7 @@ def synthesize(
     tick(0.0)
     cleaned, fitting = _cleaned(schema, values), Fitting(epochs, device, rng)
     if method == "chain":
-        from scfe_alice.training.synthesis.chain import sample_chain
+        from scfe_alice.training.synthesis.autoregressive import sample_chain
 
         synthetic = sample_chain(schema, cleaned, rows, fitting, tick)
     else:

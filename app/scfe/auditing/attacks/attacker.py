@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from scfe.auditing.results import Errors, errors_of, squared_errors
-from scfe_core.types import Floats, Ints
+from scfe_core.type_aliases import Floats, Ints
 
 KNOWN_ROWS = 100
 _FEWEST_PEOPLE = 4

@@ -9,7 +9,7 @@ import numpy as np
 from scfe.auditing.results import Membership, Trace, chance_smaller
 from scfe.auditing.targets import People, outcome_secret, predicted_by_others, scored_outcomes
 from scfe.clear_twin import Twin
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 from scfe_joint.families.wide.basis_functions import Ordinals
 from scfe_joint.families.wide.features.bob import BobBottom
 from scfe_joint.families.wide.serialisation import from_arrays

@@ -15,10 +15,10 @@ from scfe.auditing.results import Attack, Errors, Figure, Recording, figures_of
 from scfe.auditing.targets import Secret
 from scfe.clear_twin import Twin
 from scfe_alice.client import Alice
-from scfe_core.config.notice import Decision
 from scfe_core.config.parties import AliceConfig
-from scfe_core.config.study import Release
-from scfe_core.types import Floats, Ints, Tick
+from scfe_core.config.sections.notice import Decision
+from scfe_core.config.sections.study import Release
+from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_mpc.engine import BOTH, Owner
 
 RELEASES: tuple[Release, ...] = ("prediction", "decision")

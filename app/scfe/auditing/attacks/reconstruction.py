@@ -20,19 +20,19 @@ from scfe.auditing.recording.in_process_nodes import Configs, running
 from scfe.auditing.results import Attack, Figure, figures_of
 from scfe.auditing.targets import PEER, People, Secret, outcome_secret
 from scfe.clear_twin import Twin
-from scfe_core.config.study import Network, Protection, Study
+from scfe_core.config.sections.study import Network, Protection, Study
 from scfe_core.errors import InputError
 from scfe_core.state.folder import StateFolder
-from scfe_core.types import Floats, Ints, Tick
+from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_core.wire.frames import Frame
 from scfe_core.wire.link import Block
 from scfe_joint.data.own_table import read_own_table
 from scfe_joint.families.deep.family import model_layout, training_stream
 from scfe_joint.families.deep.plain import Soundness
-from scfe_joint.families.wide.shares.top import MEMBERS
-from scfe_joint.model.registry import stored_models
+from scfe_joint.families.wide.shares.top_model import MEMBERS
 from scfe_joint.model.shares.sgd_schedule import Schedule
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.registry import stored_models
+from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.party import silently
 from scfe_joint.training.steps import split_rows
 from scfe_mpc.engine import BOTH, Owner

@@ -19,7 +19,7 @@ from scfe.auditing.results import (
 from scfe.auditing.targets import People, Secret
 from scfe.clear_twin import Twin
 from scfe_core.tables.schema import Schema
-from scfe_core.types import Floats, Tick
+from scfe_core.type_aliases import Floats, Tick
 
 _SVR_WORK = 25_000**2 * 20
 """An SVR's time grows with the square of the rows, with the inputs, and with the columns to guess."""

@@ -6,16 +6,16 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from scfe.auditing.chosen_inputs.trial import Nodes, Trial
+from scfe.auditing.chosen_inputs.testbed import Nodes, Trial
 from scfe_core.state.files import load_artifact, save_artifact
 from scfe_core.state.records import Records
-from scfe_core.types import Floats, Ints
+from scfe_core.type_aliases import Floats, Ints
 from scfe_core.wire.frames import Frame
 from scfe_core.wire.link import Block
-from scfe_joint.model.registry import open_model
-from scfe_joint.model.store import Model, Trained
+from scfe_joint.model.storage.registry import open_model
+from scfe_joint.model.storage.store import Model, Trained
 from scfe_mpc.engine import Owner
-from scfe_mpc.fixed import ONE
+from scfe_mpc.fixed_point import ONE
 
 _HALVINGS, _SINGLED_OUT, _ONE_BY_ONE = 3, 6, 24
 _OUTLIER = 3.0

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from scfe.auditing.chosen_inputs.attacks import ATTACKS, Guesses
-from scfe.auditing.chosen_inputs.trial import Trial
+from scfe.auditing.chosen_inputs.testbed import Trial
 from scfe.auditing.recording.in_process_nodes import without_logs
 from scfe.auditing.results import ChosenInput, Gain, estimate, resamples
 from scfe_core.errors import InputError, PeerRefusedError
-from scfe_core.types import Ints, Tick
+from scfe_core.type_aliases import Ints, Tick
 
 
 def measure_chosen_inputs(

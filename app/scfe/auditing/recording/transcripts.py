@@ -14,7 +14,7 @@ from unittest.mock import patch
 import numpy as np
 from numpy.typing import NDArray
 
-from scfe_core.types import Bools, Floats, Ints
+from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_core.wire.channel import Bye
 from scfe_core.wire.frames import Frame, Message
 from scfe_core.wire.link import Block, Link

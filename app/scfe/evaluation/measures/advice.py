@@ -10,9 +10,9 @@ from scfe.evaluation.measures.counterfactuals import Answer, Case, mean, median
 from scfe.evaluation.measures.independent_models import Judge
 from scfe.evaluation.results import Advice
 from scfe_alice.goal.parsing import Target, parse_goal
-from scfe_core.types import Bools, Floats
-from scfe_joint.search.candidates.feasible_set import FeasibleSet, differs
-from scfe_mpc.fixed import to_fixed
+from scfe_core.type_aliases import Bools, Floats
+from scfe_joint.search.constraints.feasible_set import FeasibleSet, differs
+from scfe_mpc.fixed_point import to_fixed
 
 ENOUGH = 3
 _IDLE_SHARE = 1 / 20

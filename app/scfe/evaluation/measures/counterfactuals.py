@@ -13,9 +13,9 @@ from scfe.evaluation.joined_model import Subject
 from scfe.evaluation.results import Quality
 from scfe.evaluation.scaling import scaled
 from scfe_alice.goal.parsing import Target, parse_goal
-from scfe_core.config.study import Candidates, Search
+from scfe_core.config.sections.study import Candidates, Search
 from scfe_core.errors import InputError
-from scfe_core.types import Bools, Floats, Ints
+from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.report.formatting import number
 from scfe_joint.search.candidates.costs import Proposer
 

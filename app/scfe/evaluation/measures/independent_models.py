@@ -15,7 +15,7 @@ from scfe.rehearsal import Rehearsal
 from scfe_core.config.parties import DataPartyConfig
 from scfe_core.errors import InputError, StateError
 from scfe_core.tables.table import Table
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 
 Judge = Callable[[Floats], Floats]
 """From the subject's rows, without the outcome, to numbers in the layout of its `Outcome.numbers`."""

@@ -5,18 +5,18 @@ import numpy as np
 from scfe.evaluation.joined_model import Subject
 from scfe.evaluation.measures.scores import all_scores, main_score
 from scfe.evaluation.results import ModelScores
-from scfe_alice.query.fall_back import outputs_alone
+from scfe_alice.query.fall_back.predictions import outputs_alone
 from scfe_alice.validation.metrics import measured_in_clear
-from scfe_core.config.study import Network
+from scfe_core.config.sections.study import Network
 from scfe_core.tables.schema import Schema
-from scfe_core.types import Floats, Tick
+from scfe_core.type_aliases import Floats, Tick
 from scfe_joint.families.deep.family import model_layout
 from scfe_joint.families.deep.plain import PlainNet
 from scfe_joint.model.predictor import Examples
 from scfe_joint.model.shares.sgd_schedule import Schedule
-from scfe_joint.validation.shares.sums import FEWEST
+from scfe_joint.validation.shares.metric_sums import FEWEST
 from scfe_mpc.engine import BOTH
-from scfe_mpc.stream import Stream
+from scfe_mpc.pseudorandom_stream import Stream
 
 
 def model_scores(subject: Subject, tick: Tick) -> ModelScores:

@@ -5,7 +5,7 @@ from sklearn.metrics import r2_score
 
 from scfe.evaluation.results import Scores
 from scfe_core.statistics.auc import weighted_auc
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 from scfe_joint.model.outcome import Outcome
 
 

@@ -11,7 +11,7 @@ from scfe.evaluation.joined_model import Subject
 from scfe.evaluation.results import ColumnFit, Correlations, Gap, Source
 from scfe.evaluation.scaling import codes
 from scfe_core.tables.schema import Column, Schema
-from scfe_core.types import Cell, Floats
+from scfe_core.type_aliases import Cell, Floats
 
 BINS = 30
 _CORRELATED_CELLS = 20_000_000

@@ -10,7 +10,7 @@ from scfe.evaluation.joined_model import Subject
 from scfe.evaluation.measures.scores import all_scores, main_score
 from scfe.evaluation.results import Usefulness
 from scfe.evaluation.scaling import scaled
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 
 FOLDS = 5
 _KERNEL_WORK = 6e9

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from scfe.evaluation.results import ColumnFit
 from scfe_core.cli.console import printable
-from scfe_core.types import Cell, Floats
+from scfe_core.type_aliases import Cell, Floats
 from scfe_joint.report.formatting import number
 
 COLOURS = ("#1d5fa8", "#d9822b", "#1a6b43", "#8a4f9e", "#566270", "#a3281e")

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from scfe_core.config.loading import describe_faults, list_faults, read_yaml
 from scfe_core.errors import InputError
 from scfe_core.setup.check.findings import Findings
-from scfe_core.types import Record
+from scfe_core.type_aliases import Record
 
 Config = TypeVar("Config", bound=Record)
 _MOST_FAULTS = 500  # each costs another validation

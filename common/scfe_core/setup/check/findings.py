@@ -7,7 +7,7 @@ from typing import Literal
 
 from scfe_core.cli.console import show
 from scfe_core.errors import ScfeError
-from scfe_core.types import Record
+from scfe_core.type_aliases import Record
 
 Status = Literal["ok", "warning", "problem", "skipped"]
 _STYLES: dict[Status, str] = {"ok": "", "warning": "yellow", "problem": "red", "skipped": "dim"}

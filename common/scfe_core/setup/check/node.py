@@ -10,13 +10,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from scfe_core.config.paths import split_address
-from scfe_core.config.service import is_loopback
+from scfe_core.config.sections.service import is_loopback
+from scfe_core.config.value_types import split_address
 from scfe_core.errors import InputError
 from scfe_core.randomness import random_bytes
 from scfe_core.setup.check.config import is_set
 from scfe_core.setup.check.findings import Findings
-from scfe_core.types import Role
+from scfe_core.type_aliases import Role
 from scfe_core.wire.frames import M, Message
 from scfe_core.wire.identity import Card, read_card
 from scfe_core.wire.server import listen_on

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from scfe_core.config.parties import DataPartyConfig
-from scfe_core.config.study import Policy, Study
+from scfe_core.config.sections.study import Policy, Study
 from scfe_core.setup.init import peer_limit
 from scfe_core.setup.init.config_writer import Noted
-from scfe_core.types import Record
+from scfe_core.type_aliases import Record
 
 _STUDY_NOTES = {
     "protection": "sealed | plain, which exposes both parties' data",

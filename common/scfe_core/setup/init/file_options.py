@@ -9,10 +9,10 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 
 from scfe_core.cli.options import listed
-from scfe_core.config.data import ColumnRule, FileFormat
 from scfe_core.config.loading import describe_faults
+from scfe_core.config.sections.data import ColumnRule, FileFormat
 from scfe_core.errors import InputError
-from scfe_core.types import Kind
+from scfe_core.type_aliases import Kind
 
 Format = TypeVar("Format", bound=FileFormat)
 _TYPES = (*get_args(Kind), "ignore")

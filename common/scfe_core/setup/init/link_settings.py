@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from scfe_core.config.data import DataSource
-from scfe_core.config.link import LinkSettings
+from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.link import LinkSettings
 from scfe_core.errors import InputError
 from scfe_core.setup.init.config_writer import Noted
-from scfe_core.spelling import words_of
 from scfe_core.tables.readers.sources import read_source
+from scfe_core.text_normalisation import words_of
 
 _NAMES = {
     "given_name": r"(given|first|fore|christian|f) ?names?|first|given|voornaam|vorname|prenom|nombre",

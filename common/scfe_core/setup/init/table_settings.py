@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from scfe_core.cli.console import tell
-from scfe_core.config.data import ColumnRule, DataSource, Discover
+from scfe_core.config.sections.data import ColumnRule, DataSource, Discover
 from scfe_core.errors import InputError
 from scfe_core.setup.init.config_writer import Noted
 from scfe_core.setup.init.file_options import declared_rules, hinting_at_options, settings_from
 from scfe_core.setup.init.link_settings import propose_link
-from scfe_core.spelling import fold
 from scfe_core.structure.detection.categorical_codes import with_labels
 from scfe_core.structure.detection.outcome_leakage import without_leaks
 from scfe_core.structure.discovery import Found, fit_structure
@@ -20,7 +19,8 @@ from scfe_core.tables.id_lists import read_id_list
 from scfe_core.tables.loading import Loaded, load_table
 from scfe_core.tables.schema import fit_column
 from scfe_core.tables.table import Field, Table
-from scfe_core.types import Floats
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Floats
 
 _MANY_RARE = 5
 _EXAMPLES = {

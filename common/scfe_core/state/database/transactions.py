@@ -18,8 +18,8 @@ from typing import Any, Protocol, TypeVar
 
 import sqlalchemy as sql
 
-from scfe_core.database import describe_failure, is_outage, make_engine
 from scfe_core.errors import OutageError, StateError
+from scfe_core.sql_connections import describe_failure, is_outage, make_engine
 from scfe_core.state import tables
 from scfe_core.state.folder import StateFolder
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from scfe_core.config.data import ColumnRule
 from scfe_core.config.formulas import PAIRED, parse
-from scfe_core.spelling import fold, words_of
+from scfe_core.config.sections.data import ColumnRule
 from scfe_core.structure.detection.special_values import find_codes
 from scfe_core.tables.table import Field, Table
-from scfe_core.types import Floats
+from scfe_core.text_normalisation import fold, words_of
+from scfe_core.type_aliases import Floats
 
 _MOST_LABELS, _ROWS_PER_LABEL = 60, 8
 _CODE_NAME = re.compile(r"(.* )?(code|cd|id|type|category|region|district|branch|department|dept)")

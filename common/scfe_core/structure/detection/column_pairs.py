@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from scfe_core.types import Bools, Floats
+from scfe_core.type_aliases import Bools, Floats
 
 NEAR_COPY = 0.97
 """The least rank correlation of two columns that state the same fact."""

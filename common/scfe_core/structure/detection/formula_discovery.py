@@ -13,7 +13,7 @@ import numpy as np
 from scfe_core.config.formulas import spelt
 from scfe_core.structure.relations import tolerance
 from scfe_core.tables.schema import Column
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 
 _FITTED_ROWS = 1500
 _SPARE_ROWS = 12

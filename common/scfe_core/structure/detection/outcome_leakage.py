@@ -11,13 +11,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from scfe_core.config.data import ColumnRule
-from scfe_core.spelling import fold, words_of
+from scfe_core.config.sections.data import ColumnRule
 from scfe_core.structure.config_cells import codes_of
 from scfe_core.structure.detection.special_values import find_codes
 from scfe_core.tables.loading import Loaded
 from scfe_core.tables.table import Field, Table
-from scfe_core.types import Floats, Ints
+from scfe_core.text_normalisation import fold, words_of
+from scfe_core.type_aliases import Floats, Ints
 
 _CHECKED_ROWS, _FEWEST_ROWS = 20_000, 30
 _ALL_BUT_ALL = 0.98

@@ -12,7 +12,7 @@ import numpy as np
 from scfe_core.config.formulas import spelt
 from scfe_core.structure.relations import are_flag_labels, as_numbers, is_pressed
 from scfe_core.tables.schema import Column
-from scfe_core.types import Bools, Floats, Ints
+from scfe_core.type_aliases import Bools, Floats, Ints
 
 _EVIDENCE = 20
 """Rows that chance would have break a pattern. That none does then has odds of about e^-20."""

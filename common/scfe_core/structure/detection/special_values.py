@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from scfe_core.tables.schema import MIN_CATEGORY_ROWS
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 
 _FEWEST_CODED_ROWS = 3
 _MOST_CODES_A_SIDE = 4

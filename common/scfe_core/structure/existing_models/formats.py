@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from scfe_core.errors import InputError
-from scfe_core.spelling import fold
-from scfe_core.types import Floats
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Floats
 
 Inputs = Sequence[tuple[Floats, Sequence[str]]]
 """Each input's cells, with the labels that a category's codes stand for."""

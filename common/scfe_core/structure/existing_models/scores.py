@@ -6,7 +6,7 @@ import numpy as np
 
 from scfe_core.structure.existing_models.formats import runner_of
 from scfe_core.tables.schema import Computation
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 
 
 def model_outputs(computation: Computation, cells: Floats, labels: Sequence[Sequence[str]]) -> Floats:

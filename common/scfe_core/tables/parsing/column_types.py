@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from scfe_core.spelling import fold, words_of
 from scfe_core.tables.parsing.dates import are_compact_dates, read_dates
 from scfe_core.tables.parsing.numbers import NumberReader, Spelling, count_decimals, read_numbers, spell
 from scfe_core.tables.table import Field, Notation
 from scfe_core.tables.text_grid import MAYBE_MISSING, Cells, Grid, RowError, is_among, matches
-from scfe_core.types import Bools, Floats, Kind
+from scfe_core.text_normalisation import fold, words_of
+from scfe_core.type_aliases import Bools, Floats, Kind
 
 FEW_VALUES = 10
 _MOSTLY = 0.8

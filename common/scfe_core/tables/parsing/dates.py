@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from scfe_core.tables.table import EPOCH, Notation
 from scfe_core.tables.text_grid import Cells, Grid, RowError, matches
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),

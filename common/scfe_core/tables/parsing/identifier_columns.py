@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from scfe_core.spelling import words_of
 from scfe_core.tables.parsing.column_types import FEW_VALUES, Typed
 from scfe_core.tables.schema import MIN_CATEGORY_ROWS
 from scfe_core.tables.text_grid import Cells, matches
+from scfe_core.text_normalisation import words_of
 
 _MANY_VALUES = 20
 _PERSONAL_NAME = re.compile(

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from scfe_core.tables.table import Field, Notation
 from scfe_core.tables.text_grid import Cells, Grid, RowError, Texts, matches
-from scfe_core.types import Bools, Floats
+from scfe_core.type_aliases import Bools, Floats
 
 _SYMBOL = "[$€£¥₹%]"
 _UNIT = re.compile(rf"[-+(]?({_SYMBOL}) ?[-\d.,' ]+\)?|[-+]?[\d.,' ]*\d ?({_SYMBOL}|(?<= )[^\d\s]{{1,12}})")

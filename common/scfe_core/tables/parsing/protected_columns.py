@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from scfe_core.spelling import fold, words_of
+from scfe_core.text_normalisation import fold, words_of
 
 _PROTECTED = re.compile(
     r"\b(sex|sexual\w*|gender|(fe)?male|race|racial|ethnic\w*|hispanic|caste|skin colou?r|religio\w+|disab\w+"

@@ -16,7 +16,7 @@ from openpyxl.cell.read_only import EMPTY_CELL
 from openpyxl.formula.tokenizer import TokenizerError
 from openpyxl.formula.translate import TranslatorError
 
-from scfe_core.config.data import FileFormat
+from scfe_core.config.sections.data import FileFormat
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CELLS, MAX_SHEET_ROWS, UNPACKED_TEXT_BYTES, UNPACKED_WORKBOOK_BYTES
 from scfe_core.tables.cell_texts import as_percentage, cell_text

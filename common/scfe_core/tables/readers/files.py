@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from scfe_core.config.data import FileFormat
+from scfe_core.config.sections.data import FileFormat
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_FILE_BYTES
-from scfe_core.spelling import fold
 from scfe_core.tables.cell_texts import given_text
 from scfe_core.tables.readers.delimited import read_delimited
 from scfe_core.tables.table import Field
 from scfe_core.tables.text_grid import Grid, column_names, ragged_row
+from scfe_core.text_normalisation import fold
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from scfe_core.config.data import FileFormat
+from scfe_core.config.sections.data import FileFormat
 from scfe_core.errors import InputError
-from scfe_core.spelling import fold
 from scfe_core.tables.cell_texts import SCALED_PERCENT
 from scfe_core.tables.text_grid import Grid, Texts, check_size, column_names, ragged_row
+from scfe_core.text_normalisation import fold
 
 SAMPLE_ROWS = 100
 _CHUNK_CELLS = 50_000

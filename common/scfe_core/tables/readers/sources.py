@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from scfe_core.config.data import DataSource
+from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError
-from scfe_core.spelling import fold
 from scfe_core.tables.readers.files import read_grid
 from scfe_core.tables.text_grid import SHORTENED, Grid
+from scfe_core.text_normalisation import fold
 
 _FAULTY = re.compile(f"|{SHORTENED}")
 
@@ -23,7 +23,7 @@ def read_source(source: DataSource, people: Sequence[str] | None = None, *, only
     if source.path:
         grid = read_grid(source.path, source, source.id_columns[0], is_strict=False)
     else:
-        from scfe_core.tables.readers.databases import look_up, read_database
+        from scfe_core.tables.readers.sql.table_reader import look_up, read_database
 
         grid = read_database(source, only_ids=only_ids) if people is None else look_up(source, people)
     return grid if len(source.id_columns) == 1 else _with_key(grid, source)

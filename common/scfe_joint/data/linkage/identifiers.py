@@ -11,13 +11,13 @@ from itertools import repeat
 import numpy as np
 import phonenumbers
 
-from scfe_core.config.data import FileFormat
-from scfe_core.config.link import LinkField, LinkSettings
+from scfe_core.config.sections.data import FileFormat
+from scfe_core.config.sections.link import LinkField, LinkSettings
 from scfe_core.errors import InputError
 from scfe_core.tables.parsing.dates import read_dates
 from scfe_core.tables.table import EPOCH, Notation
 from scfe_core.tables.text_grid import Cells, Grid
-from scfe_core.types import Record
+from scfe_core.type_aliases import Record
 from scfe_joint.data.linkage import normalisation
 
 _LARGEST_HOUSEHOLD = 10

@@ -8,7 +8,7 @@ detail that is an adult's own. Looser keys, such as surname, birth date and addr
 import hashlib
 from collections.abc import Callable, Collection
 
-from scfe_core.config.link import Key, KeyPart, Keys, LinkField
+from scfe_core.config.sections.link import Key, KeyPart, Keys, LinkField
 from scfe_joint.data.linkage.identifiers import Identifiers
 from scfe_joint.data.linkage.normalisation import is_landline
 

@@ -6,18 +6,18 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from scfe_core.config.data import DataSource
-from scfe_core.config.link import Keys, LinkSettings
+from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.link import Keys, LinkSettings
 from scfe_core.randomness import random_bytes
-from scfe_core.spelling import fold
 from scfe_core.tables.cell_texts import cell_text
 from scfe_core.tables.loading import read_people
 from scfe_core.tables.text_grid import Grid
-from scfe_core.types import Ints
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Ints
 from scfe_joint.data.linkage.identifiers import Identifiers
 from scfe_joint.data.linkage.keys import hashed, key_values
 from scfe_joint.data.linkage.shares.same_person import HASH_BITS
-from scfe_joint.model.table_versions import file_version, read_when_written
+from scfe_joint.model.storage.table_versions import file_version, read_when_written
 
 
 class LiveKeys:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from scfe_core.config.parties import Device
-from scfe_core.config.study import Network
+from scfe_core.config.sections.study import Network
 from scfe_core.state.files import Arrays
 from scfe_core.state.folder import StateFolder
-from scfe_core.types import Floats, Ints, Tick
+from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_core.wire.link import Link
 from scfe_joint.families.deep.network import SplitNet, Weights
 from scfe_joint.families.deep.plain import PlainNet
@@ -16,14 +16,14 @@ from scfe_joint.families.deep.sealed import SealedNet
 from scfe_joint.families.deep.shares.network_layout import Layout
 from scfe_joint.families.interface import Family, Parts
 from scfe_joint.families.wide.experts.models import Trees, expert_rows
-from scfe_joint.families.wide.shares.top import MEMBERS
+from scfe_joint.families.wide.shares.top_model import MEMBERS
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor import Examples, Generator
 from scfe_joint.model.shares.sgd_schedule import Schedule
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.party import Party
 from scfe_mpc.engine import Engine, Owner
-from scfe_mpc.stream import Stream
+from scfe_mpc.pseudorandom_stream import Stream
 
 
 class Deep(Family):

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scfe_core.errors import TrainingError
-from scfe_core.types import Floats, Ints, Tick
+from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.deep.shares.network_layout import Layout
 from scfe_joint.model.predictor import Examples, Scorer
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_mpc.engine import Owner
-from scfe_mpc.fixed import to_fixed
-from scfe_mpc.stream import Stream
+from scfe_mpc.fixed_point import to_fixed
+from scfe_mpc.pseudorandom_stream import Stream
 
 _ACTIVATIONS_PER_CHUNK = 1 << 19
 

@@ -6,7 +6,7 @@ The labels' owner holds the bias and every layer above the first. Only training 
 import numpy as np
 
 from scfe_core.config.parties import Device
-from scfe_core.types import Floats, Ints, Tick
+from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_core.wire.frames import Message
 from scfe_core.wire.link import Link
 from scfe_joint.families.deep.network import Secrets, SplitNet, Weights, diverged
@@ -15,8 +15,8 @@ from scfe_joint.model.predictor import Examples
 from scfe_joint.model.shares.link_function import OUTPUT_BITS
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_mpc.engine import Engine, Owner
-from scfe_mpc.fixed import from_fixed, to_fixed, zeros
-from scfe_mpc.stream import Stream
+from scfe_mpc.fixed_point import from_fixed, to_fixed, zeros
+from scfe_mpc.pseudorandom_stream import Stream
 
 
 class Soundness(Message):

@@ -7,14 +7,14 @@ from torch.nn import functional
 
 from scfe_core.config.parties import Device
 from scfe_core.torch_setup import one_thread, torch_device
-from scfe_core.types import Floats, Tick
+from scfe_core.type_aliases import Floats, Tick
 from scfe_core.wire.link import Link
 from scfe_joint.families.deep.network import Secrets, label_weight
 from scfe_joint.families.deep.shares.network_layout import Layout
 from scfe_joint.model.predictor import Examples
 from scfe_joint.model.shares.sgd_schedule import GRADIENT_LIMIT, MOMENTUM, Schedule
 from scfe_mpc.engine import Owner
-from scfe_mpc.stream import Stream
+from scfe_mpc.pseudorandom_stream import Stream
 
 
 def train(

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scfe_core.types import Floats, Ints, Tick
+from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.deep.network import Secrets, SplitNet, Weights, diverged, label_weight
 from scfe_joint.families.deep.shares.network_layout import Layout
 from scfe_joint.families.deep.shares.split_net import MASTER_BITS, Batch, Inference, Training
 from scfe_joint.model.predictor import Examples
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_mpc.engine import Engine, Owner
-from scfe_mpc.fixed import ONE, to_fixed, zeros
-from scfe_mpc.stream import Stream
+from scfe_mpc.fixed_point import ONE, to_fixed, zeros
+from scfe_mpc.pseudorandom_stream import Stream
 
 
 class SealedNet(SplitNet):

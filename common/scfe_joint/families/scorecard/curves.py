@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from scfe_core.spelling import fold
 from scfe_core.tables.schema import Column, ColumnShape
-from scfe_core.types import Floats, Ints
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.families.wide.basis_functions import knots_of
 from scfe_joint.families.wide.features.principal_components import principal_components
 from scfe_joint.model.monotone_effects import Effect

@@ -8,7 +8,7 @@ import numpy as np
 from scfe_core.config.parties import DataPartyConfig
 from scfe_core.state.files import Arrays
 from scfe_core.tables.schema import Schema
-from scfe_core.types import Bools, Floats, Ints, Tick
+from scfe_core.type_aliases import Bools, Floats, Ints, Tick
 from scfe_core.wire.link import Link
 from scfe_joint.families.interface import Family, Parts, own_inputs
 from scfe_joint.families.scorecard.curves import Curve, input_count
@@ -25,16 +25,16 @@ from scfe_joint.families.wide.features.principal_components import FITTING_ROWS,
 from scfe_joint.families.wide.generator import train_generator
 from scfe_joint.families.wide.serialisation import arrays_of, from_arrays
 from scfe_joint.families.wide.shares.ridge_solver import SYSTEM_BITS, WEIGHT_BITS
-from scfe_joint.families.wide.shares.top_training import MAX_TOP_ROWS, Prior
+from scfe_joint.families.wide.shares.top_model_training import MAX_TOP_ROWS, Prior
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import effects_of
 from scfe_joint.model.predictor import Examples, Generator, Scorer
 from scfe_joint.model.shares.partial_scores import STORED_BITS
 from scfe_joint.model.shares.softmax import inverse_softmax
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.party import Party
 from scfe_mpc.engine import BOTH, ClearEngine, Engine, Owner
-from scfe_mpc.fixed import from_fixed, to_fixed, zeros
+from scfe_mpc.fixed_point import from_fixed, to_fixed, zeros
 
 _STEPS_IN_ALL = 200
 """Of one party's monotone columns, so that they fit among its features."""

@@ -11,9 +11,9 @@ from typing import Self
 
 import numpy as np
 
-from scfe_core.spelling import fold
 from scfe_core.tables.schema import Schema
-from scfe_core.types import Bools, Floats, Ints
+from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.model.monotone_effects import Effect
 
 _MOST_KNOTS, _FEWEST_KNOTS, _KNOTS_IN_ALL = 32, 5, 1024

@@ -8,7 +8,7 @@ import numpy as np
 from scfe_core.config.parties import DataPartyConfig
 from scfe_core.state.files import Arrays
 from scfe_core.tables.schema import Schema
-from scfe_core.types import Floats, Ints, Tick
+from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_core.wire.link import Link
 from scfe_joint.families.interface import Family, Parts, own_inputs
 from scfe_joint.families.wide.basis_functions import Inputs, Ordinals
@@ -18,16 +18,16 @@ from scfe_joint.families.wide.features.bob import BobBottom
 from scfe_joint.families.wide.generator import train_generator
 from scfe_joint.families.wide.serialisation import arrays_of, from_arrays
 from scfe_joint.families.wide.shares.ridge_solver import capacity_bits
-from scfe_joint.families.wide.shares.top import FACTORS, TopInference, TopInputs, TopShape, no_half
-from scfe_joint.families.wide.shares.top_training import MAX_TOP_ROWS, Prior, TopTraining
+from scfe_joint.families.wide.shares.top_model import FACTORS, TopInference, TopInputs, TopShape, no_half
+from scfe_joint.families.wide.shares.top_model_training import MAX_TOP_ROWS, Prior, TopTraining
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import effects_of
 from scfe_joint.model.predictor import Examples, Generator, Scorer
 from scfe_joint.model.shares.link_function import logit_count
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.party import Party
 from scfe_mpc.engine import BOTH, Engine, Owner
-from scfe_mpc.fixed import to_fixed, zeros
+from scfe_mpc.fixed_point import to_fixed, zeros
 
 _ALICE_FEATURES, _BOB_FEATURES, _PRODUCTS = 45, 256, 208
 _ROWS_PER_FEATURE = 4

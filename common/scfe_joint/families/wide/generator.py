@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from scfe_core.tables.schema import INPUT_BOUND, Column, Schema
-from scfe_core.types import Floats, Ints, Tick
+from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.wide.basis_functions import Inputs
 from scfe_joint.families.wide.features.blocks import Smooth
 from scfe_joint.families.wide.features.bob import LANDMARKS
@@ -32,10 +32,10 @@ from scfe_joint.families.wide.shares.generator_regression import (
 from scfe_joint.families.wide.shares.ridge_solver import WEIGHT_BITS, capacity_bits
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor import Examples, Generator
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.party import Party
 from scfe_mpc.engine import Engine
-from scfe_mpc.fixed import FRACTION_BITS, to_fixed, zeros
+from scfe_mpc.fixed_point import FRACTION_BITS, to_fixed, zeros
 
 _ALICE_FEATURES = 256
 _PENALTY = 4.0

@@ -17,8 +17,8 @@ from scfe_core.state.ledger import Ledger
 from scfe_core.state.records import Records
 from scfe_core.state.tables import ledger, node
 from scfe_joint.governance.erasure import unfinished_erasures
-from scfe_joint.model.registry import current_model_id, stored_models
-from scfe_joint.model.store import Model
+from scfe_joint.model.storage.registry import current_model_id, stored_models
+from scfe_joint.model.storage.store import Model
 
 _TRIAL_BYTES = 1 << 20
 _RESTORE = "restore the state folder from a backup"

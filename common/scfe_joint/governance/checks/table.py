@@ -4,14 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from scfe_core.config.data import ColumnRule, DataSource
 from scfe_core.config.parties import DataPartyConfig
+from scfe_core.config.sections.data import ColumnRule, DataSource
 from scfe_core.errors import InputError
 from scfe_core.limits import MIN_TRAINING_ROWS
 from scfe_core.setup.check.config import is_set
 from scfe_core.setup.check.findings import Findings
 from scfe_core.setup.init.table_settings import FIXED_IS_STILL_USED, HOW_TO_DECLARE
-from scfe_core.spelling import fold
 from scfe_core.structure.computed_columns import computed_relations
 from scfe_core.structure.knock_outs import KnockOuts
 from scfe_core.tables.loading import Loaded, load_table
@@ -20,9 +19,10 @@ from scfe_core.tables.parsing.protected_columns import is_protected
 from scfe_core.tables.readers.sources import read_source
 from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Table
+from scfe_core.text_normalisation import fold
 from scfe_joint.data.own_table import read_matched_ids, with_found_categories
 from scfe_joint.jobs.alignment import read_identifiers
-from scfe_joint.search.candidates.constraints import Rules
+from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.training.steps import split_rows
 
 _IGNORED = ColumnRule(type="ignore")

@@ -4,10 +4,10 @@ import numpy as np
 from pydantic import Field
 
 from scfe_core.limits import MAX_CLASSES
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_joint.model.shares import softmax
 from scfe_mpc.engine import Engine
-from scfe_mpc.fixed import FRACTION_BITS, zeros
+from scfe_mpc.fixed_point import FRACTION_BITS, zeros
 from scfe_mpc.task import Task
 
 OUTPUT_BITS = 29

@@ -4,9 +4,9 @@ parts of the other's."""
 from abc import ABC, abstractmethod
 from typing import Protocol
 
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_mpc.engine import Owner
-from scfe_mpc.fixed import FRACTION_BITS
+from scfe_mpc.fixed_point import FRACTION_BITS
 
 STORED_BITS = 18
 """The fractional bits of a linear model's stored weights."""

@@ -6,9 +6,9 @@ from typing import Self
 
 from pydantic import Field
 
-from scfe_core.config.study import Network
-from scfe_core.types import Ints, Record
-from scfe_mpc.stream import Stream
+from scfe_core.config.sections.study import Network
+from scfe_core.type_aliases import Ints, Record
+from scfe_mpc.pseudorandom_stream import Stream
 
 MOMENTUM = 0.9
 GRADIENT_LIMIT = 0.1

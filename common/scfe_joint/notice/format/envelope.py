@@ -30,7 +30,7 @@ from pydantic import Field, NonNegativeInt
 
 from scfe_core.errors import InputError
 from scfe_core.randomness import random_bytes
-from scfe_core.types import Ints, Record
+from scfe_core.type_aliases import Ints, Record
 from scfe_joint.notice.format.access_code import Code
 
 FORMAT, VERSION = "scfe-notice", 2

@@ -7,16 +7,16 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import Any, Self
 
-from scfe_core.config.data import ColumnRule, words_for
-from scfe_core.config.knock_outs import KnockOutRule
-from scfe_core.config.notice import MAX_CONTACT_LENGTH, Organisation
+from scfe_core.config.sections.data import ColumnRule, words_for
+from scfe_core.config.sections.knock_outs import KnockOutRule
+from scfe_core.config.sections.notice import MAX_CONTACT_LENGTH, Organisation
 from scfe_core.limits import MAX_KNOCK_OUTS, MAX_NAME_LENGTH
-from scfe_core.spelling import fold, words_of
 from scfe_core.structure.knock_outs import KnockOuts
 from scfe_core.structure.relations import OneHot, are_flag_labels, bind
 from scfe_core.tables.schema import POOLED_LABEL, Column, ColumnShape, Schema
 from scfe_core.tables.table import Field, Table
-from scfe_core.types import Cell, Kind, Record
+from scfe_core.text_normalisation import fold, words_of
+from scfe_core.type_aliases import Cell, Kind, Record
 from scfe_joint.notice.format.envelope import as_json
 from scfe_joint.report.formatting import is_set, readable
 

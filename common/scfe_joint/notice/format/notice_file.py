@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scfe_core.config.notice import Letter
+from scfe_core.config.sections.notice import Letter
 from scfe_core.errors import InputError
 from scfe_core.tables.schema import ColumnShape
 from scfe_joint.notice.format.access_code import Code

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_joint.notice.format.envelope import Layout, layout_of
 from scfe_joint.notice.shares.reason_codes import REASONS
 

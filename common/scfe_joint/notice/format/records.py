@@ -6,9 +6,9 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from scfe_core.config.data import ColumnRule, words_for
-from scfe_core.config.study import Candidates
-from scfe_core.types import Record
+from scfe_core.config.sections.data import ColumnRule, words_for
+from scfe_core.config.sections.study import Candidates
+from scfe_core.type_aliases import Record
 from scfe_joint.model.outcome import Outcome
 from scfe_joint.notice.format.envelope import Cover
 from scfe_joint.notice.format.facts import PartyFacts, fewest_decimals, is_flag, rule_for

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt
 
 from scfe_core.limits import MAX_CHANGES, MAX_K
-from scfe_core.types import Ints, Record
+from scfe_core.type_aliases import Ints, Record
 
 DROPPED_BITS = 16
 """Shifted right by these, the sums of `members` and `gains` have `GAIN_BITS`, and are exact to one unit."""

@@ -1,4 +1,4 @@
-// A scorecard's levers, and the options that follow from them. scorecard/levers.py and options.py explain both,
+// A scorecard's levers, and the options that follow from them. scorecard/offered_changes.py and options.py explain both,
 // and must give the same answers. Every logit is an integer.
 
 const UNIT = 2 ** 18, DROPPED_BITS = 16n, FAR = 2 ** 36;

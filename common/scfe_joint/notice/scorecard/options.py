@@ -12,7 +12,7 @@ import operator
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from scfe_joint.notice.scorecard.levers import Lever, Scorecard, Setting
+from scfe_joint.notice.scorecard.offered_changes import Lever, Scorecard, Setting
 from scfe_joint.results import Counterfactual
 
 _SURE, _MET, _SHORT = range(3)

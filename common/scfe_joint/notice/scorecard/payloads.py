@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scfe_core.config.study import Search
+from scfe_core.config.sections.study import Search
+from scfe_core.fixed_time import fixed_time
 from scfe_core.structure.relations import Computed
 from scfe_core.tables.schema import Schema
-from scfe_core.timing import fixed_time
-from scfe_core.types import Floats, Ints
+from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.families.scorecard.family import ScorecardScorer
 from scfe_joint.notice.format.scorecard_payload import COST_BITS, DROPPED_BITS, ScorecardPayload
 from scfe_joint.notice.reason_inputs import named_columns
@@ -23,14 +23,14 @@ from scfe_joint.notice.shares.scorecard_notices import (
     ScorecardInputs,
     ScorecardNotices,
 )
-from scfe_joint.search.candidates.changeable import Advisable
+from scfe_joint.search.candidates.changeable_columns import Advisable
 from scfe_joint.search.candidates.costs import Proposer
-from scfe_joint.search.candidates.feasible_set import FeasibleSet
 from scfe_joint.search.candidates.search_input import SearchInput, value_words
 from scfe_joint.search.candidates.value_grids import moves
+from scfe_joint.search.constraints.feasible_set import FeasibleSet
 from scfe_mpc.engine import BOTH, Engine
-from scfe_mpc.fixed import to_fixed, zeros
-from scfe_mpc.stream import Stream
+from scfe_mpc.fixed_point import to_fixed, zeros
+from scfe_mpc.pseudorandom_stream import Stream
 
 _APPLICANTS = 16
 _TIMED_ROWS, _DEADLINE, _SPARE_SECONDS = 8, 1.3, 0.01

@@ -4,12 +4,12 @@ import numpy as np
 from pydantic import Field
 
 from scfe_core.limits import MAX_COLUMNS
-from scfe_core.types import Ints
-from scfe_joint.families.shares.shapes import Shape, partial_scores_of
+from scfe_core.type_aliases import Ints
+from scfe_joint.families.shares.registry import Shape, partial_scores_of
+from scfe_joint.goal.shares.goal_encoding import EncodedGoal, blank_goal, is_any
 from scfe_joint.search.shares.combinations import each_alone
-from scfe_joint.search.shares.goal_encoding import EncodedGoal, blank_goal, is_any
 from scfe_mpc.engine import BOTH, Engine
-from scfe_mpc.fixed import zeros
+from scfe_mpc.fixed_point import zeros
 from scfe_mpc.ranking.selection import OnShares, leaders
 from scfe_mpc.task import Task
 

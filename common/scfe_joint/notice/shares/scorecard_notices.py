@@ -10,13 +10,13 @@ import numpy as np
 from pydantic import Field, NonNegativeInt
 
 from scfe_core.limits import MAX_COLUMNS, MAX_NOTICES_PER_PASS
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_joint.families.scorecard.shares.points import ScorecardShape
+from scfe_joint.goal.shares.goal_check import Margins, no_margins
 from scfe_joint.model.shares.partial_scores import LOGIT_BITS
 from scfe_joint.notice.shares.reason_codes import LEAST_SHARE, REASONS
-from scfe_joint.search.shares.goal_check import Margins, no_margins
 from scfe_mpc.engine import BOTH, Engine, Owner
-from scfe_mpc.fixed import FRACTION_BITS, matmul, zeros
+from scfe_mpc.fixed_point import FRACTION_BITS, matmul, zeros
 from scfe_mpc.task import Task
 
 SETTINGS = 12

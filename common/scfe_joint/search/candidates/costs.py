@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scfe_core.config.study import Loss
+from scfe_core.config.sections.study import Loss
 from scfe_core.tables.schema import Schema
-from scfe_core.types import Bools, Floats, Ints
-from scfe_joint.search.candidates.constraints import Rules
-from scfe_joint.search.candidates.feasible_set import differs, keeps_rules
+from scfe_core.type_aliases import Bools, Floats, Ints
+from scfe_joint.search.constraints.column_rules import Rules
+from scfe_joint.search.constraints.feasible_set import differs, keeps_rules
 
 
 @dataclass(frozen=True)

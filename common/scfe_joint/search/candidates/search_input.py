@@ -8,22 +8,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scfe_core.config.study import Search
+from scfe_core.config.sections.study import Search
+from scfe_core.fixed_time import fixed_time
 from scfe_core.tables.schema import Schema
-from scfe_core.timing import fixed_time
-from scfe_core.types import Bools, Floats, Ints
+from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.model.predictor import Scorer
-from scfe_joint.model.store import Model
-from scfe_joint.search.candidates.constraints import Rules
+from scfe_joint.model.storage.store import Model
 from scfe_joint.search.candidates.costs import Proposer
-from scfe_joint.search.candidates.feasible_set import FeasibleSet
-from scfe_joint.search.candidates.population import Population
 from scfe_joint.search.candidates.value_grids import Move, moves
+from scfe_joint.search.constraints.column_rules import Rules
+from scfe_joint.search.constraints.feasible_set import FeasibleSet
+from scfe_joint.search.plausibility.population_statistics import Population
 from scfe_joint.search.shares.combinations import LOSS_BITS, CandidateInputs
 from scfe_joint.search.shares.move_sets import STEPS, MoveSets
 from scfe_joint.training.model_warnings import only_guesses
 from scfe_mpc.engine import Owner
-from scfe_mpc.fixed import to_fixed
+from scfe_mpc.fixed_point import to_fixed
 
 _LOSS_FRACTION_BITS = 12
 _DEADLINE, _SPARE_SECONDS = 2, 0.005

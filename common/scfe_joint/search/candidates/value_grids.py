@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from scfe_core.limits import MAX_KNOCK_OUTS
-from scfe_core.types import Bools, Floats, Ints
-from scfe_joint.search.candidates.constraints import Rules
-from scfe_joint.search.candidates.distributions import STRETCH
-from scfe_joint.search.candidates.feasible_set import FeasibleSet, differs
-from scfe_joint.search.candidates.population import Population
+from scfe_core.type_aliases import Bools, Floats, Ints
+from scfe_joint.search.constraints.column_rules import Rules
+from scfe_joint.search.constraints.feasible_set import FeasibleSet, differs
+from scfe_joint.search.plausibility.distributions import STRETCH
+from scfe_joint.search.plausibility.population_statistics import Population
 
 _ORDER_SHARE = 1 / 4
 """Without `max_change`, an ordered category moves by this share of its labels, and by at least one."""

@@ -13,10 +13,9 @@ import numpy as np
 from pydantic import Field
 
 from scfe_core.limits import MAX_CHANGES, MAX_K
-from scfe_core.types import Ints
-from scfe_joint.families.shares.shapes import Shape, partial_scores_of
-from scfe_joint.model.shares.partial_scores import LOGIT_BITS, PartialScores
-from scfe_joint.search.shares.goal_encoding import (
+from scfe_core.type_aliases import Ints
+from scfe_joint.families.shares.registry import Shape, partial_scores_of
+from scfe_joint.goal.shares.goal_encoding import (
     CENTRAL,
     MET,
     SURE,
@@ -25,10 +24,11 @@ from scfe_joint.search.shares.goal_encoding import (
     blank_goal,
     is_any,
 )
+from scfe_joint.model.shares.partial_scores import LOGIT_BITS, PartialScores
 from scfe_joint.search.shares.move_sets import STEPS, CandidateShape, MoveSets
 from scfe_joint.search.shares.shortlist import PROBES, Matches, shortlist
 from scfe_mpc.engine import BOTH, Engine
-from scfe_mpc.fixed import FRACTION_BITS, zeros
+from scfe_mpc.fixed_point import FRACTION_BITS, zeros
 from scfe_mpc.ranking.selection import OnShares, gathered, precedes
 from scfe_mpc.task import Task
 

@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import Field
 
 from scfe_core.limits import MAX_COLUMNS
-from scfe_core.types import Ints, Record
+from scfe_core.type_aliases import Ints, Record
 
 STEPS = 8
 MOST_MOVES = 256

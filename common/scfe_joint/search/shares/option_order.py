@@ -4,10 +4,10 @@ import numpy as np
 from pydantic import Field
 
 from scfe_core.limits import MAX_CLASSES, MAX_COLUMNS, MAX_K
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_joint.search.shares.pruning import OPTION_KEY_BITS
 from scfe_mpc.engine import Engine
-from scfe_mpc.fixed import zeros
+from scfe_mpc.fixed_point import zeros
 from scfe_mpc.ranking.selection import OnShares, leaders
 from scfe_mpc.task import Task
 

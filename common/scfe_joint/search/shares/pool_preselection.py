@@ -4,11 +4,11 @@ import numpy as np
 from pydantic import Field
 
 from scfe_core.limits import MAX_K
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_mpc.engine import Engine
-from scfe_mpc.fixed import zeros
-from scfe_mpc.ranking.keys import FAULT, INDEX_BITS, KEY_BITS
+from scfe_mpc.fixed_point import zeros
 from scfe_mpc.ranking.selection import OnShares, precedes, smallest
+from scfe_mpc.ranking.sort_keys import FAULT, INDEX_BITS, KEY_BITS
 from scfe_mpc.task import Task
 
 SIGNATURE_BITS = 2 * INDEX_BITS

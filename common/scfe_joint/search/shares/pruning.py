@@ -6,12 +6,12 @@ import numpy as np
 from pydantic import Field
 
 from scfe_core.limits import MAX_CLASSES, MAX_COLUMNS, MAX_K
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
+from scfe_joint.goal.shares.goal_encoding import EncodedGoal, blank_goal, is_any
 from scfe_joint.search.shares.combinations import KEY_BITS, Finalists, best_avoiding
-from scfe_joint.search.shares.goal_encoding import EncodedGoal, blank_goal, is_any
 from scfe_joint.search.shares.move_sets import LARGEST_SET
 from scfe_mpc.engine import Engine
-from scfe_mpc.fixed import zeros
+from scfe_mpc.fixed_point import zeros
 from scfe_mpc.ranking.selection import OnShares, precedes
 from scfe_mpc.task import Task
 

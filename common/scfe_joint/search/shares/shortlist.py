@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scfe_core.types import Ints
-from scfe_joint.search.shares.goal_encoding import GoalDistance, is_any
+from scfe_core.type_aliases import Ints
+from scfe_joint.goal.shares.goal_encoding import GoalDistance, is_any
 from scfe_joint.search.shares.move_sets import STEPS, MoveSets
 from scfe_mpc.engine import Engine
-from scfe_mpc.fixed import zeros
+from scfe_mpc.fixed_point import zeros
 
 _RANK = 1 << 54
 """Above any real progress, so that a set's standing decides before its progress does."""

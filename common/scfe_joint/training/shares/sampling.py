@@ -10,11 +10,11 @@ import numpy as np
 from pydantic import Field
 
 from scfe_core.limits import MAX_CATEGORIES, MAX_SYNTHETIC_ROWS
-from scfe_core.types import Floats, Ints
+from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.training.shares.metrics import FEWEST_FOR_A_COLUMN, MAX_SCORED_ROWS
 from scfe_mpc.engine import Engine
-from scfe_mpc.fixed import FRACTION_BITS, ONE, from_fixed, to_fixed, zeros
-from scfe_mpc.stream import Stream
+from scfe_mpc.fixed_point import FRACTION_BITS, ONE, from_fixed, to_fixed, zeros
+from scfe_mpc.pseudorandom_stream import Stream
 from scfe_mpc.task import Task
 
 _LEAST_DEVIATION = 0.05

@@ -4,12 +4,12 @@ import numpy as np
 from pydantic import Field
 
 from scfe_core.limits import MAX_CATEGORIES, MAX_COLUMNS
-from scfe_core.types import Ints
-from scfe_joint.families.shares.shapes import Shape, partial_scores_of
+from scfe_core.type_aliases import Ints
+from scfe_joint.families.shares.registry import Shape, partial_scores_of
 from scfe_joint.model.shares.link_function import logit_count
 from scfe_joint.model.shares.partial_scores import LOGIT_BITS
 from scfe_mpc.engine import BOTH, Engine, Owner
-from scfe_mpc.fixed import FRACTION_BITS, ONE, zeros
+from scfe_mpc.fixed_point import FRACTION_BITS, ONE, zeros
 from scfe_mpc.task import Task
 
 BACKGROUND_ROWS = 32

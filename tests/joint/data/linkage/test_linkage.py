@@ -5,12 +5,12 @@ import datetime
 import pandas as pd
 import pytest
 
-from scfe_core.config.link import LinkSettings
+from scfe_core.config.sections.link import LinkSettings
 from scfe_core.errors import InputError, RefusalError
 from scfe_core.tables.readers.files import frame_grid
-from scfe_joint.data.linkage import passes
+from scfe_joint.data.linkage import multi_pass_matching
 from scfe_joint.data.linkage.identifiers import FieldQuality, Identifiers
-from scfe_joint.data.linkage.passes import link, link_in_the_clear
+from scfe_joint.data.linkage.multi_pass_matching import link, link_in_the_clear
 from scripts.benchmarks.households import ALICES_FIELDS, BOBS_FIELDS, households
 from tests.support.links import run_parties
 
@@ -157,9 +157,9 @@ def test_the_parties_must_agree():
         between_parties(
             ann, identifiers([{name: ANN[name] for name in ("surname", "birth_date", "postcode")}])
         )
-    offer = passes.LinkOffer.of(ann, ann.ids)
+    offer = multi_pass_matching.LinkOffer.of(ann, ann.ids)
     with pytest.raises(InputError, match="different rules"):
-        passes.agreed_keys(offer, offer.model_copy(update={"rules": 0}), InputError)
+        multi_pass_matching.agreed_keys(offer, offer.model_copy(update={"rules": 0}), InputError)
 
 
 @pytest.mark.parametrize(("limits", "error"), [((1, 2), InputError), ((2, 1), RefusalError)])

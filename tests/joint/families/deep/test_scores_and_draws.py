@@ -13,8 +13,8 @@ from scfe_joint.training.shares.metrics import Accuracy, Auc, SquaredError
 from scfe_joint.training.shares.sampling import Deviation, DrawChoice, DrawValue
 from scfe_joint.training.synthetic_columns import to_cells
 from scfe_mpc.engine import ClearEngine
-from scfe_mpc.fixed import ONE, to_fixed, zeros
-from scfe_mpc.stream import Stream
+from scfe_mpc.fixed_point import ONE, to_fixed, zeros
+from scfe_mpc.pseudorandom_stream import Stream
 from tests.support.shares import run_shared, run_with_helper, split
 
 

@@ -13,7 +13,7 @@ from scfe_joint.model.predictor import Examples
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.training import steps, synthetic_columns
 from scfe_mpc.engine import BOTH, ClearEngine
-from scfe_mpc.fixed import from_fixed
+from scfe_mpc.fixed_point import from_fixed
 from tests.support.rehearsals import in_threads, people, quick_rehearsal
 
 STILL = {"layers": [32, 16], "epochs": 1, "batch_size": 128, "learning_rate": 1e-9}

@@ -9,11 +9,11 @@ from scfe_core.config.parties import AliceConfig, BobConfig
 from scfe_core.errors import InputError
 from scfe_joint.families.scorecard.family import Scorecard
 from scfe_joint.families.scorecard.shares.points import Points
-from scfe_joint.families.wide.shares.top_training import Prior
+from scfe_joint.families.wide.shares.top_model_training import Prior
 from scfe_joint.model.predictor import Examples
 from scfe_joint.model.shares.partial_scores import LOGIT_BITS, STORED_BITS
 from scfe_mpc.engine import BOTH, ClearEngine
-from scfe_mpc.fixed import from_fixed
+from scfe_mpc.fixed_point import from_fixed
 from tests.support.rehearsals import BOBS_COLUMNS, edit_config, in_threads, people
 from tests.support.shares import run_as_pair, run_shared
 from tests.support.wide import Watchful

@@ -9,7 +9,7 @@ from scfe_joint.families.wide.experts.models import expert_rows
 from scfe_joint.families.wide.generator import _AliceFeatures, _BobInputs
 from scfe_joint.families.wide.shares.generator_regression import Chunk, ColumnSizes, Regression
 from scfe_joint.families.wide.shares.ridge_solver import FEATURE_LIMIT, WEIGHT_LIMIT, capacity_bits
-from scfe_joint.families.wide.shares.top import (
+from scfe_joint.families.wide.shares.top_model import (
     ALICE_FACTOR_BITS,
     BOB_FACTOR_BITS,
     FACTORS,
@@ -17,10 +17,10 @@ from scfe_joint.families.wide.shares.top import (
     TopInputs,
     TopShape,
 )
-from scfe_joint.families.wide.shares.top_training import MAX_TOP_ROWS, Prior, TopTraining
+from scfe_joint.families.wide.shares.top_model_training import MAX_TOP_ROWS, Prior, TopTraining
 from scfe_joint.model.predictor import Examples
 from scfe_joint.model.shares.partial_scores import STORED_BITS
-from scfe_mpc.fixed import from_fixed, to_fixed, zeros
+from scfe_mpc.fixed_point import from_fixed, to_fixed, zeros
 from tests.support.wide import Watchful, fitted, schema_of
 
 ROWS = 1500  # from 1,025 on, one row can hold a feature beyond its limit

@@ -11,7 +11,7 @@ import pytest
 from pydantic import ValidationError
 
 from scfe import Alice, InputError, PeerError, Rehearsal
-from scfe_core.config.study import Study
+from scfe_core.config.sections.study import Study
 from scfe_core.state.folder import StateFolder
 from scfe_joint.data.own_table import read_own_table
 from scfe_joint.families.lookup import family_named

@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from scfe_core.limits import MAX_IDS_PER_REQUEST
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_mpc.engine import Engine
-from scfe_mpc.fixed import zeros
+from scfe_mpc.fixed_point import zeros
 from scfe_mpc.task import Task
 
 HASH_BITS = 56

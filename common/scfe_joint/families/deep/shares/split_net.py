@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from scfe_core.tables.schema import INPUT_BOUND
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_joint.families.deep.shares.network_layout import WEIGHT_BITS, Layout
 from scfe_joint.model.shares import softmax
 from scfe_joint.model.shares.link_function import OUTPUT_BITS
 from scfe_joint.model.shares.sgd_schedule import GRADIENT_LIMIT, MOMENTUM, Schedule
 from scfe_mpc.engine import Bits, Engine, Masked
-from scfe_mpc.fixed import FRACTION_BITS, ONE, matmul, to_fixed, zeros
+from scfe_mpc.fixed_point import FRACTION_BITS, ONE, matmul, to_fixed, zeros
 from scfe_mpc.task import Task
 
 MASTER_BITS = 2 * FRACTION_BITS

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from scfe_core.types import Ints, Tick
+from scfe_core.type_aliases import Ints, Tick
 from scfe_joint.families.scorecard.shares.points import ScorecardShape
-from scfe_joint.families.wide.shares.top import MEMBERS
-from scfe_joint.families.wide.shares.top_training import MAX_TOP_ROWS, MemberTraining, Prior, no_prior
+from scfe_joint.families.wide.shares.top_model import MEMBERS
+from scfe_joint.families.wide.shares.top_model_training import MAX_TOP_ROWS, MemberTraining, Prior, no_prior
 from scfe_joint.model.shares.partial_scores import STORED_BITS
 from scfe_mpc.engine import BOTH, Engine, Masked, Owner
-from scfe_mpc.fixed import matmul, zeros
+from scfe_mpc.fixed_point import matmul, zeros
 from scfe_mpc.task import Task
 
 STRENGTHS = (256, 128, 64, 32, 16, 8, 4, 1)

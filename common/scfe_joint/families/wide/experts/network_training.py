@@ -8,10 +8,10 @@ from torch.nn import functional
 
 from scfe_core.config.parties import Device
 from scfe_core.torch_setup import one_thread, torch_device
-from scfe_core.types import Floats, Ints, Tick
+from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.wide.basis_functions import Inputs
 from scfe_joint.families.wide.experts.models import Nets
-from scfe_joint.families.wide.shares.top import MEMBERS
+from scfe_joint.families.wide.shares.top_model import MEMBERS
 
 _HIDDEN = (64, 32)
 _BATCH_ROWS = 256

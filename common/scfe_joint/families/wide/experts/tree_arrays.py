@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 
 MOST_LEAVES = 31
 _CHUNK_ROWS = 256  # their words stay in the processor's cache

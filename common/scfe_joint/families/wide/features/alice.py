@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from scfe_core.config.parties import Device
-from scfe_core.types import Bools, Floats, Ints, Tick
+from scfe_core.type_aliases import Bools, Floats, Ints, Tick
 from scfe_joint.families.wide.basis_functions import Inputs, Kernel, Ramps, monotone_ramps
 from scfe_joint.families.wide.experts.models import Nets, Trees, as_top_logits
 from scfe_joint.families.wide.features.blocks import PRODUCT_SHARE, Block, Smooth, in_chunks
@@ -17,9 +17,9 @@ from scfe_joint.families.wide.features.principal_components import (
     principal_components,
 )
 from scfe_joint.families.wide.shares.ridge_solver import SYSTEM_BITS, WEIGHT_BITS, WEIGHT_LIMIT
-from scfe_joint.families.wide.shares.top import ALICE_FACTOR_BITS, FACTORS, MEMBERS, TopInputs, TopShape
-from scfe_joint.families.wide.shares.top_training import Prior, no_prior, strengths
-from scfe_mpc.fixed import to_fixed
+from scfe_joint.families.wide.shares.top_model import ALICE_FACTOR_BITS, FACTORS, MEMBERS, TopInputs, TopShape
+from scfe_joint.families.wide.shares.top_model_training import Prior, no_prior, strengths
+from scfe_mpc.fixed_point import to_fixed
 
 _BIAS_PRIOR, _EXPERT_PRIOR, _SPLINE_PRIOR = 9.0, 2.0, 0.7
 _LANDMARKS = 256

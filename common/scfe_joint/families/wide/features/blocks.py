@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from scfe_core.types import Floats, Ints
+from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.families.wide.basis_functions import Inputs, Kernel, Ramps, splines
 from scfe_joint.families.wide.features.principal_components import (
     FITTING_ROWS,

@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from scfe_core.types import Floats
+from scfe_core.type_aliases import Floats
 from scfe_joint.families.wide.basis_functions import Inputs, Ramps, monotone_ramps
 from scfe_joint.families.wide.features.blocks import PRODUCT_SHARE, Block, Smooth
 from scfe_joint.families.wide.features.principal_components import bounded, gain, shrinking
 from scfe_joint.families.wide.shares.ridge_solver import SYSTEM_BITS
-from scfe_joint.families.wide.shares.top import BOB_FACTOR_BITS, FACTORS, TopInputs, TopShape
-from scfe_joint.families.wide.shares.top_training import Prior, no_prior, strengths
-from scfe_mpc.fixed import to_fixed
+from scfe_joint.families.wide.shares.top_model import BOB_FACTOR_BITS, FACTORS, TopInputs, TopShape
+from scfe_joint.families.wide.shares.top_model_training import Prior, no_prior, strengths
+from scfe_mpc.fixed_point import to_fixed
 
 LANDMARKS = 512
 _PRODUCT_PRIOR = 1.5

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from scfe_core.types import Ints
-from scfe_joint.families.wide.shares.top import FACTORS, MEMBERS, TopShape, spread
+from scfe_core.type_aliases import Ints
+from scfe_joint.families.wide.shares.top_model import FACTORS, MEMBERS, TopShape, spread
 from scfe_joint.model.shares.partial_scores import PartialScores
 from scfe_mpc.engine import Engine, Owner
-from scfe_mpc.fixed import matmul
+from scfe_mpc.fixed_point import matmul
 
 
 class WidePartialScores(PartialScores):

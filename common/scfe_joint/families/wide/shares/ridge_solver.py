@@ -8,9 +8,9 @@ A step takes ten rounds.
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
-from scfe_core.types import Ints
+from scfe_core.type_aliases import Ints
 from scfe_mpc.engine import Engine, Masked
-from scfe_mpc.fixed import to_fixed
+from scfe_mpc.fixed_point import to_fixed
 
 FEATURE_LIMIT = 32
 WEIGHT_LIMIT = 32

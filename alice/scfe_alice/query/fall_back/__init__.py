@@ -1,0 +1,1 @@
+"""Answers from Alice's own model, for when Bob does not answer."""

@@ -1,0 +1,1 @@
+"""What becomes of each answer, once it is computed."""

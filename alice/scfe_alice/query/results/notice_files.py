@@ -1,0 +1,186 @@
+"""Alice's part of a notice. She holds half of every share, and so learns nothing of what the file says."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, Field
+
+from scfe_alice.goal.decision_rule import DecisionRule
+from scfe_alice.goal.parsing import Goal
+from scfe_core.config.parties import AliceConfig
+from scfe_core.config.sections.notice import Letter, Organisation
+from scfe_core.errors import InputError
+from scfe_core.state.files import write_atomically
+from scfe_core.type_aliases import Ints, Record
+from scfe_joint.jobs.query import Shares
+from scfe_joint.model.storage.store import Model
+from scfe_joint.notice.format.envelope import Layout, Subject, as_arrays, as_bytes, layout_of
+from scfe_joint.notice.format.facts import FactSheet, PartyFacts, failed_rules
+from scfe_joint.notice.format.notice_file import SUFFIX, assemble
+from scfe_joint.notice.format.payload import Payload
+from scfe_joint.notice.format.records import Question, Verdict
+from scfe_joint.notice.format.scorecard_payload import DeviceSearch, ScorecardPayload
+from scfe_joint.notice.results import IssuedNotice, NamedReason, NoticeAnswer
+from scfe_joint.notice.shares.reason_codes import REASONS
+from scfe_joint.notice.viewer import printed_letter
+from scfe_joint.protocol.messages import Granted
+from scfe_joint.results import Prediction, Traffic
+from scfe_joint.search.constraints.column_rules import unrelated_columns
+from scfe_joint.search.plausibility.population_statistics import Population
+from scfe_mpc.engine import BOTH
+
+_NOT_PRINTED = "No letter was printed: when this answer was paid for, Bob did not release the reasons."
+
+
+class SealedNotice(NoticeAnswer):
+    """A notice that is handed over whole, and not written to a folder."""
+
+    file: str = Field(description="A name for the file.")
+    content: str = Field(description="The file's text, to be sent to the person as it is.")
+
+
+def check_folder(folder: Path) -> None:
+    """Before Bob's budget is spent."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"cannot write notices into {folder}: {error.strerror}") from None
+
+
+class NoticeDraft(Record):
+    """All that the file needs but Bob's sealed part and the decision."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    facts: PartyFacts
+    question: Question
+    shares: bytes
+    layout: Layout
+    """Her payload."""
+    search: DeviceSearch | None
+    letter: Letter
+    verdict: Verdict | None
+    sealed_bytes: int
+    seconds: float
+    traffic: Traffic
+    nameable: tuple[NamedReason, ...]
+    """Her columns, and Bob's if he releases the reasons."""
+    bob: Organisation | None
+
+    def issue(
+        self,
+        name: str,
+        told: Prediction,
+        sealed: bytes,
+        folder: Path | None,
+        names: Ints | None = None,
+        print_to: Path | None = None,
+        code: str | None = None,
+    ) -> Prediction:
+        """Without `told.goal_met`, the reader takes the decision from whether the notice's goal is met."""
+        is_met = None if told.goal_met is None else int(told.goal_met)
+        content = assemble(
+            sealed,
+            Subject(model=told.model, request=name, id=told.id),
+            self.facts,
+            (ScorecardPayload if self.search else Payload)(**as_arrays(self.shares, self.layout)),
+            self.question,
+            letter=self.letter,
+            decision=self.verdict and self.verdict.model_copy(update={"is_met": is_met}),
+            live=told.live,
+            rows_as_of=told.rows_as_of,
+            seconds=self.seconds,
+            traffic=self.traffic,
+            search=self.search,
+        )
+        file = f"{name}{SUFFIX}"  # an ID may hold any character
+        answer = NoticeAnswer(**dict(told), request=name, reasons=self._reasons(told, names), code=code)
+        if folder is None:
+            return SealedNotice(**dict(answer), file=file, content=content.decode("ascii"))
+        write_atomically(folder / file, content)
+        more: dict[str, Any] = {"file": folder / file, "seconds": self.seconds, "traffic": self.traffic}
+        if print_to and (names is None or told.decision is None):
+            more["warnings"] = (*told.warnings, _NOT_PRINTED)
+        elif print_to:
+            more["printed"] = print_to / f"{name}.html"
+            write_atomically(more["printed"], printed_letter(answer, self.letter, self.bob))
+        return IssuedNotice(**dict(answer) | more)
+
+    def _reasons(self, told: Prediction, names: Ints | None) -> tuple[NamedReason, ...] | None:
+        """From the opened result of `ReasonNames`. Her own knock-outs come first, as in the file."""
+        if names is None or told.goal_met is not False:
+            return None if names is None else ()
+        failed = [
+            self.nameable[own.column].model_copy(update={"reason": own.reason})
+            for own in self.facts.knock_outs
+        ]
+        named = [self.nameable[at - 1] for at in names if 0 < at <= len(self.nameable)]
+        taken = {(own.held_by, own.label) for own in failed}
+        return (*failed, *(own for own in named if (own.held_by, own.label) not in taken))[:REASONS]
+
+
+class NoticeDrafter:
+    """Works out once what all the notices of a request have in common."""
+
+    def __init__(
+        self,
+        config: AliceConfig,
+        model: Model,
+        goal: Goal,
+        search: DeviceSearch | None = None,
+        granted: Granted | None = None,
+    ) -> None:
+        self._search = search
+        self._letter, self._people, outcome = config.letter, model.people, model.outcome
+        self._knock_outs = config.knock_outs
+        same_as = Population.of(model, unrelated_columns(config, model.people)).same_as
+        self._facts = FactSheet(config.letter, config.columns, model.schema, model.people, same_as)
+        self._bob, his = (granted.holder, granted.reason_labels) if granted else (None, ())
+        self._nameable = tuple(
+            NamedReason(column=column.name, label=label, held_by=side)
+            for side, labels in zip(BOTH, (self._facts.labels, his), strict=True)
+            for column, label in zip(model.setup.own_columns(side), labels, strict=False)
+        )
+        if self._bob:  # the letter must not say that neither party saw the reasons
+            wording = config.letter.wording.model_copy(
+                update={"unseen": config.letter.say("unseen_but_reasons")}
+            )
+            self._letter = config.letter.model_copy(update={"wording": wording})
+        bounds = goal.low and goal.low.number, goal.high and goal.high.number
+        in_percent = bool(goal.low and goal.low.is_percent), bool(goal.high and goal.high.is_percent)
+        self._question = Question.of(
+            outcome, config.columns, goal.text, goal.code, bounds, "sparse", in_percent
+        )
+        self._verdict = None
+        if rule := DecisionRule.of(config.decision, outcome):
+            target = rule.goal.target()
+            self._verdict = Verdict(
+                met=rule.decision.met,
+                unmet=rule.decision.unmet,
+                goal_class=None if target.code is None else outcome.classes[target.code],
+                goal_low=target.low,
+                goal_high=target.high,
+            )
+
+    def draft(
+        self, person: str, shares: Shares, at: int, *, gives_advice: bool, seconds: float, traffic: Traffic
+    ) -> NoticeDraft:
+        """`at` is the person's place in `shares`. The request's own constraints count for `gives_advice`."""
+        row = self._people.row_of[person]
+        facts = self._facts.about(row, failed_rules(self._knock_outs, self._people, row))
+        return NoticeDraft(
+            facts=facts.model_copy(update={"gives_advice": gives_advice}),
+            question=self._question,
+            shares=as_bytes(arrays := shares.payloads[at]._asdict()),
+            layout=layout_of(arrays),
+            search=self._search,
+            letter=self._letter,
+            verdict=self._verdict,
+            sealed_bytes=shares.sealed_bytes,
+            seconds=seconds,
+            traffic=traffic,
+            nameable=self._nameable,
+            bob=self._bob,
+        )

@@ -1,0 +1,1 @@
+"""Reads a party's table from a SQL database."""

@@ -1,0 +1,1 @@
+"""Shapley values of the two-party model, for the command `attribute`."""

@@ -1,0 +1,1 @@
+"""Shapley values, on shares."""

@@ -1,0 +1,1 @@
+"""The goal and the decision, which Alice enters and both parties check."""

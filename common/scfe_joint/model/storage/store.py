@@ -1,0 +1,342 @@
+"""A model on disk: `models/ID/` in the state folder, with one file for each finished step of `prepare`.
+
+A model is complete once its last step's file exists. A complete model's answers never change.
+"""
+
+import copy
+import hashlib
+import math
+import shutil
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import StringConstraints
+
+from scfe_core.config.sections.link import Keys
+from scfe_core.config.sections.study import Preparation
+from scfe_core.errors import StateError
+from scfe_core.randomness import random_bytes
+from scfe_core.state.files import Arrays, load_artifact, save_artifact, writing
+from scfe_core.state.folder import StateFolder
+from scfe_core.state.ledger import timestamp
+from scfe_core.tables.schema import Schema
+from scfe_core.tables.table import Table
+from scfe_core.type_aliases import Floats, Ints, Record
+from scfe_joint.model.metadata import Setup
+from scfe_joint.model.outcome import Outcome
+from scfe_joint.model.storage.stored_rows import Linkage, PeopleFile
+from scfe_joint.model.storage.table_versions import Stamp, at_time
+
+Step = Literal["align", "train", "synthesise", "generate", "score"]
+STEPS: tuple[Step, ...] = get_args(Step)
+ID_PATTERN = "[0-9a-f]{12}"
+ModelId = Annotated[str, StringConstraints(pattern=f"^{ID_PATTERN}$")]
+
+
+class Manifest(Record):
+    created: str
+    inputs: str
+    """A keyed digest of this party's data and of the study. The same inputs resume the same model."""
+
+
+class Aligned(Record):
+    setup: Setup
+    own: Schema
+    outcome: Outcome | None = None
+    """Alice's."""
+
+
+class Trained(Record):
+    """What Alice knows of the model's quality. Bob's record is empty."""
+
+    score: float | None = None
+    """Held-out R² or accuracy. Like `auc`, it is opened only where Bob allows validation."""
+    auc: float | None = None
+    baseline: float | None = None
+    """The held-out share of the commonest class."""
+    alone: float | None = None
+    """Her held-out AUC or R² without Bob."""
+    beats_guess: bool | None = None
+    beats_alone: bool | None = None
+    """None where it was not decided, as when all held-out people have the same outcome."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def error(self) -> float:
+        """For a number: the typical held-out error, in the outcome's standard deviations. Without an opened
+        score it is that of Alice's own model, which is seldom smaller."""
+        r2 = (self.alone or 0) if self.score is None else self.score
+        return math.sqrt(min(max(1 - r2, 0), 1))
+
+
+class Generated(Record):
+    scores: tuple[float | None, ...]
+    """Held-out R² or accuracy, for each of Bob's columns whose score was opened to this party."""
+    warnings: tuple[str, ...] = ()
+
+
+class Done(Record):
+    pass
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The aligned rows as they were at training, with categories coded by the model's schema."""
+
+    table: Table
+    training: Ints
+    held_out: Ints
+    """The split is public. So it covers people without an outcome too, or Bob would learn who has one."""
+    outcomes: Floats
+    """NaN for someone who has none. Empty at Bob."""
+
+    def with_outcome(self, rows: Ints) -> Ints:
+        """Those of the `rows` that have an outcome. Only Alice can tell."""
+        return np.asarray(rows[~np.isnan(self.outcomes[rows])])
+
+
+class Model:
+    """Reads each file when it is first needed."""
+
+    def __init__(self, state: StateFolder, model_id: str) -> None:
+        self.id = model_id
+        self.folder = state.path / "models" / model_id
+
+    @classmethod
+    def create(cls, state: StateFolder, model_id: str, inputs: str) -> Self:
+        model = cls(state, model_id)
+        save_artifact(model._file("manifest"), Manifest(created=timestamp(), inputs=inputs))
+        return model
+
+    def _file(self, name: str) -> Path:
+        return self.folder / f"{name}.safetensors"
+
+    @property
+    def exists(self) -> bool:
+        return self._file("manifest").exists()
+
+    @property
+    def finished_steps(self) -> int:
+        return next((count for count, step in enumerate(STEPS) if not self._file(step).exists()), len(STEPS))
+
+    @property
+    def is_complete(self) -> bool:
+        return self._file(STEPS[-1]).exists()
+
+    @property
+    def revision(self) -> int:
+        """Changes when the people are refreshed."""
+        return self._file("people").stat().st_mtime_ns if self._file("people").exists() else 0
+
+    def keep_steps(self, count: int) -> None:
+        """Drops the later steps before they are redone: shares from two different runs do not add up."""
+        with writing(self.folder):
+            for step in reversed(STEPS[count:]):
+                self._file(step).unlink(missing_ok=True)
+
+    def save(self, step: Step, record: Record, arrays: Mapping[str, NDArray[Any]] | None = None) -> None:
+        save_artifact(self._file(step), record, arrays)
+
+    def save_alignment(
+        self, aligned: Aligned, rows: Rows, alignment: str, linkage: Linkage | None = None
+    ) -> None:
+        arrays: Arrays = {"training": rows.training, "held_out": rows.held_out, "outcomes": rows.outcomes}
+        PeopleFile(rows.table, alignment, arrays, linkage).save(self._file("rows"))
+        self.save_people(rows.table, alignment, linkage)
+        self.save("align", aligned)
+
+    def save_people(self, people: Table, alignment: str, linkage: Linkage | None) -> None:
+        PeopleFile(people, alignment, {}, linkage).save(self._file("people"))
+
+    def save_stamp(self, stamp: Stamp) -> None:
+        """After the people, so that a crash between the two makes them seem older, and not newer."""
+        save_artifact(self._file("stamp"), stamp)
+
+    def with_people(self, people: Table) -> Self:
+        """In memory only. Their labels must be coded as the stored people's are."""
+        view = copy.copy(self)
+        view._people = self._people._replace(table=people)
+        return view
+
+    def forget(self, people: Container[str]) -> bool:
+        """Returns whether it held any of them."""
+        has_held = False
+        for file in filter(Path.exists, map(self._file, ("people", "rows"))):
+            stored = PeopleFile.load(file)
+            if (is_gone := stored.among(people)).any():
+                self.save_stamp(self.stamp)  # without one, it would follow the file's time
+                stored.without(is_gone, self.schema.columns if self.finished_steps else ()).save(file)
+                has_held = True
+        return has_held
+
+    def remove(self) -> None:
+        """The last step goes first, so that a part that is left never passes for a model."""
+        self.keep_steps(0)
+        with writing(self.folder):
+            shutil.rmtree(self.folder)
+
+    def undo_refreshes(self, table: Table) -> None:
+        """For when both tables again hold the values of training, which `table` may spell anew."""
+        stored, notations = (
+            PeopleFile.load(self._file("rows")),
+            {own.name: own.notation for own in table.fields},
+        )
+        fields = tuple(
+            own.model_copy(update={"notation": notations[own.name]}) for own in stored.table.fields
+        )
+        stored._replace(table=replace(stored.table, fields=fields), arrays={}).save(self._file("people"))
+
+    def load_for_queries(self) -> None:
+        """So that a damaged file is found before a query is charged."""
+        _ = self.manifest, self.aligned, self.people, self.parts, self.synthetic, self.pool_outputs
+        _ = self.warnings
+
+    def verify(self) -> None:
+        """Raises if any of its files is damaged."""
+        self.load_for_queries()
+        _ = self.rows
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return load_artifact(self._file("manifest"), Manifest)[0]
+
+    @cached_property
+    def aligned(self) -> Aligned:
+        return load_artifact(self._file("align"), Aligned)[0]
+
+    @property
+    def setup(self) -> Setup:
+        return self.aligned.setup
+
+    @property
+    def schema(self) -> Schema:
+        return self.aligned.own
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.aligned.outcome is None:
+            raise StateError(f"{self.folder} holds Bob's half of a model, which has no outcome")
+        return self.aligned.outcome
+
+    @cached_property
+    def synthetic_schema(self) -> Schema:
+        outcome = self.aligned.outcome
+        if outcome is None:
+            return self.schema
+        return Schema(columns=(*self.schema.columns, outcome.column), relations=self.schema.relations)
+
+    @cached_property
+    def rows(self) -> Rows:
+        stored = PeopleFile.load(self._file("rows"))
+        return Rows(stored.table, **stored.arrays)
+
+    @cached_property
+    def _people(self) -> PeopleFile:
+        """One read gives them and their alignment, so a `refresh` meanwhile cannot part them."""
+        return PeopleFile.load(self._file("people"))
+
+    @property
+    def people(self) -> Table:
+        """Who can be asked about, as of the last `prepare` or `refresh`."""
+        return self._people.table
+
+    @property
+    def alignment(self) -> str | None:
+        """Names the run that stored `people`, alike at both parties. Protocol 1 named none."""
+        return self._people.alignment
+
+    @property
+    def link_keys(self) -> Keys | None:
+        """Those by which `people` were linked, or None if by a shared ID."""
+        return self._people.linkage.keys if self._people.linkage else None
+
+    def shared_name(self, person: str) -> str | None:
+        """What both parties call a person: their shared ID, or else their place in the alignment."""
+        if not (linkage := self._people.linkage):
+            return person
+        return str(linkage.places[person]) if person in linkage.places else None
+
+    def own_id(self, shared_name: str) -> str | None:
+        return self._id_at.get(shared_name) if self._people.linkage else shared_name
+
+    @cached_property
+    def _id_at(self) -> dict[str | None, str]:
+        return {self.shared_name(person): person for person in self.people.ids}
+
+    @property
+    def newer_people(self) -> list[str]:
+        """Those who were neither trained on nor held out."""
+        used = {self.rows.table.ids[row] for row in (*self.rows.training, *self.rows.held_out)}
+        return [person for person in self.people.ids if person not in used]
+
+    @property
+    def stamp(self) -> Stamp:
+        """Of the table that `people` came from."""
+        if self._file("stamp").exists():
+            return load_artifact(self._file("stamp"), Stamp)[0]
+        return Stamp(read=at_time(self.revision))
+
+    @cached_property
+    def trained(self) -> Trained:
+        return load_artifact(self._file("train"), Trained)[0]
+
+    @cached_property
+    def parts(self) -> Arrays:
+        """What training left with this party: its share of the `weights`, and whatever it learnt alone."""
+        return load_artifact(self._file("train"), Trained)[1]
+
+    @cached_property
+    def generated(self) -> Generated:
+        return load_artifact(self._file("generate"), Generated)[0]
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What this party found amiss with the model, for its own operator."""
+        return self.trained.warnings + self.generated.warnings
+
+    @cached_property
+    def synthetic(self) -> Floats:
+        """This party's synthetic columns. Alice's end with her synthetic outcome."""
+        if self.aligned.outcome:
+            return load_artifact(self._file("synthesise"), Done)[1]["values"]
+        return load_artifact(self._file("generate"), Generated)[1]["values"]
+
+    @property
+    def pool(self) -> Floats:
+        return self.synthetic[:, : len(self.schema.columns)]
+
+    @cached_property
+    def pool_outputs(self) -> Ints:
+        """This party's shares of the model's outputs on the synthetic rows."""
+        return load_artifact(self._file("score"), Done)[1]["outputs"]
+
+
+def new_model_id(state: StateFolder) -> str:
+    """Random, since an ID made from the data would let the peer test guesses at it."""
+    return random_bytes(6, "model ID", state.path).hex()
+
+
+def new_alignment_id() -> str:
+    """Random too. So it still holds when one party removes a person from its rows."""
+    return random_bytes(16, "alignment").hex()
+
+
+def digest_inputs(
+    state: StateFolder,
+    preparation: Preparation,
+    tables: Sequence[Table],
+    effects: Sequence[str],
+    *lists: Sequence[str] | None,
+) -> str:
+    parts = [table.digest().hex() for table in tables]
+    parts += [
+        "" if ids is None else hashlib.sha256("\n".join(sorted(ids)).encode()).hexdigest() for ids in lists
+    ]
+    if preparation.model == "deep":  # changing either digest would retrain the stored models
+        return state.key("inputs", preparation.model_dump_json(exclude={"model"}), *parts).hex()
+    return state.key("inputs", preparation.model_dump_json(), *parts, *effects).hex()

@@ -1,0 +1,83 @@
+"""A model's file of people, and how some of them are erased from it."""
+
+from collections.abc import Container, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from pydantic import StringConstraints
+
+from scfe_core.config.sections.link import Keys
+from scfe_core.state.files import Arrays, load_artifact, save_artifact
+from scfe_core.tables.schema import Column
+from scfe_core.tables.table import Field, Table
+from scfe_core.type_aliases import Bools, Record
+
+AlignmentId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]
+
+
+class _Head(Record):
+    ids: tuple[str, ...]
+    fields: tuple[Field, ...]
+    alignment: AlignmentId | None = None
+    link_keys: Keys | None = None
+
+
+class Linkage(NamedTuple):
+    """Of people whom the peer knows by other IDs."""
+
+    keys: Keys
+    places: Mapping[str, int]
+    """By own ID, the place in the alignment, which names a person to the peer. An erasure moves nobody."""
+
+
+class PeopleFile(NamedTuple):
+    table: Table
+    alignment: str | None
+    arrays: Arrays
+    """The training rows have their split and their `outcomes` here."""
+    linkage: Linkage | None
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        head, arrays = load_artifact(path, _Head)
+        linkage = None
+        if head.link_keys:
+            linkage = Linkage(head.link_keys, dict(zip(head.ids, arrays.pop("places").tolist(), strict=True)))
+        return cls(Table(head.ids, head.fields, arrays.pop("values")), head.alignment, arrays, linkage)
+
+    def save(self, path: Path) -> None:
+        ids, arrays, keys = self.table.ids, {"values": self.table.values, **self.arrays}, None
+        if self.linkage:
+            keys, places = self.linkage
+            arrays["places"] = np.array([places.get(person, -1) for person in ids], np.int64)
+        head = _Head(ids=ids, fields=self.table.fields, alignment=self.alignment, link_keys=keys)
+        save_artifact(path, head, arrays)
+
+    def among(self, people: Container[str]) -> Bools:
+        return np.array([bool(person) and person in people for person in self.table.ids], bool)
+
+    def without(self, is_gone: Bools, learnt: Sequence[Column]) -> Self:
+        """A training row is blanked in its place, since the peer's rows are in the same order."""
+        table, arrays = self.table, self.arrays
+        if "outcomes" in arrays:
+            ids = tuple("" if gone else own for own, gone in zip(table.ids, is_gone, strict=True))
+            table = Table(ids, table.fields, np.where(is_gone[:, None], np.nan, table.values))
+            if len(arrays["outcomes"]):
+                arrays = arrays | {"outcomes": np.where(is_gone, np.nan, arrays["outcomes"])}
+        else:
+            table = table.take(np.flatnonzero(~is_gone))
+        return self._replace(table=_without_spare_labels(table, learnt), arrays=arrays)
+
+
+def _without_spare_labels(table: Table, learnt: Sequence[Column]) -> Table:
+    """A label that only an erased person had would be a trace of them. The model's own keep their codes."""
+    fields, values = list(table.fields), table.values.copy()
+    for at, field in enumerate(fields):
+        if field.kind == "category":
+            fixed = np.arange(len(learnt[at].categories) if learnt else 0)
+            is_known = ~np.isnan(values[:, at])
+            kept = np.union1d(fixed, values[is_known, at]).astype(np.int64)
+            values[is_known, at] = kept.searchsorted(values[is_known, at])
+            fields[at] = field.model_copy(update={"labels": tuple(field.labels[own] for own in kept)})
+    return Table(table.ids, tuple(fields), values)

@@ -1,0 +1,97 @@
+"""Which columns advice may change. Each party tells its peer, and both size the search by them."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from pydantic import Field
+
+from scfe_core.limits import MAX_COLUMNS
+from scfe_core.structure.relations import OneHot, Pairing, Tie, bind, joined
+from scfe_core.tables.parsing.protected_columns import is_age, is_protected
+from scfe_core.tables.schema import Column
+from scfe_core.wire.frames import Message
+from scfe_joint.model.metadata import Setup
+from scfe_joint.model.storage.store import Model
+from scfe_joint.protocol.party import Party
+from scfe_joint.search.constraints.column_rules import Rules
+from scfe_joint.search.plausibility.population_statistics import Population
+
+
+class Changeable(Message):
+    """One party's columns that may change, by position. It follows from its config, and from no person."""
+
+    columns: tuple[int, ...] = Field(max_length=MAX_COLUMNS)
+    undeclared: tuple[int, ...] = Field(max_length=MAX_COLUMNS)
+    """Those among them that only `explain` moves."""
+
+
+class Advisable(NamedTuple):
+    """What both parties may change in one request."""
+
+    alice: Changeable
+    bob: Changeable
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.alice.columns or self.bob.columns)
+
+    def undeclared(self, setup: Setup) -> list[str]:
+        sides = zip(self, (setup.alice, setup.bob), strict=True)
+        return [shapes[at].name for own, shapes in sides for at in own.undeclared]
+
+
+def advice_rules(model: Model, rules: Rules, *, declared_only: bool) -> tuple[Rules, Changeable]:
+    """The `rules` with every column fixed that advice must leave alone, and what the peer is told of that.
+
+    With `declared_only`, as for a notice, only columns that set `change` may lead a change. Otherwise all
+    may, except ages, dates and protected characteristics. Derived columns follow, as do those of one fact.
+    """
+    schema, copies = model.schema, tuple(Population.of(model, rules.skipped).copies)
+    declared = {at for at, limit in enumerate(rules.limits) if limit.status == "declared"}
+    undeclared = {at for at, limit in enumerate(rules.limits) if limit.status == "undeclared"}
+    free = {at for at in undeclared if not _is_immutable(schema.columns[at])}
+    ties = bind((*rules.relations, *schema.relations), schema.columns)
+    groups = joined([*copies, *rules.units, *(tie.at for tie in ties if is_one_fact(tie))])
+
+    def with_followers(leaders: set[int]) -> set[int]:
+        found = leaders.union(*(free.intersection(group) for group in groups if leaders.intersection(group)))
+        for tie in ties * len(ties):  # a derived column may be a part of another
+            if tie.derived in undeclared and found.intersection(tie.at):
+                found.add(tie.derived)
+        return found
+
+    leaders = declared if declared_only else declared | free
+    changeable = with_followers(leaders)
+    limits = tuple(
+        replace(own, may_lead=at in leaders)
+        if at in changeable
+        else replace(own, may_rise=False, may_fall=False)
+        for at, own in enumerate(rules.limits)
+    )
+    told = Changeable(
+        columns=tuple(sorted(changeable)), undeclared=tuple(sorted(changeable - with_followers(declared)))
+    )
+    return replace(rules, limits=limits, copies=copies), told
+
+
+def exchange_changeable(
+    party: Party, model: Model, rules: Rules, *, declared_only: bool
+) -> tuple[Rules, Advisable]:
+    """This party's `advice_rules`, and what both may change. Each calls it once for a request."""
+    setup, (rules, own) = model.setup, advice_rules(model, rules, declared_only=declared_only)
+    party.peer.send(own)
+    theirs, count = party.peer.receive(Changeable), len(setup.peer_columns(party.side))
+    is_in_order = list(theirs.columns) == [at for at in range(count) if at in theirs.columns]
+    if not (is_in_order and set(theirs.undeclared) <= set(theirs.columns)):
+        raise party.peer.fault("named a column that it does not have")
+    return rules, Advisable(own, theirs) if party.side == "alice" else Advisable(theirs, own)
+
+
+def is_one_fact(tie: Tie) -> bool:
+    """Whether its columns all say the same: a one-hot group, or a label and the number that goes with it."""
+    is_one_to_one = isinstance(tie, Pairing) and all(0 < len(own) == len(set(own)) for own in tie.pairs.T)
+    return is_one_to_one or isinstance(tie, OneHot)
+
+
+def _is_immutable(column: Column) -> bool:
+    return column.kind == "date" or is_age(column.name) or is_protected(column.name, column.categories)

@@ -1,0 +1,1 @@
+"""Which columns may change, and to which values."""

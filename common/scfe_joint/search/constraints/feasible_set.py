@@ -1,0 +1,203 @@
+"""What one person may become at one party: the config's rules and the model's structure, taken together."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from scfe_core.structure.relations import Arithmetic, Computed, OneHot, Pairing, Tie, bind, joined
+from scfe_core.tables.schema import Column, Schema
+from scfe_core.type_aliases import Bools, Floats
+from scfe_joint.search.constraints.column_rules import Limit, Rules
+
+
+def keeps_rules(schema: Schema, rules: Rules, person: Floats, rows: Floats) -> Bools:
+    """Whether each row keeps every limit, grid, code and relation, as a change to this person."""
+    return FeasibleSet(schema, rules, person).keeps(rows)
+
+
+def differs(rows: Floats, person: Floats) -> Bools:
+    return np.asarray((rows != person) & ~(np.isnan(rows) & np.isnan(person)))
+
+
+class FeasibleSet:
+    def __init__(self, schema: Schema, rules: Rules, person: Floats, *, rescores: bool = False) -> None:
+        """With `rescores`, the caller passes the rows that it makes from the `units` through `rescored`."""
+        self._rescores, self.knock_outs = rescores, rules.knock_outs
+        self.person, self.limits, self.copies = person, rules.limits, rules.copies
+        self.columns = [_as_told(*pair) for pair in zip(schema.columns, rules.limits, strict=True)]
+        relations = {relation.text: relation for relation in (*rules.relations, *schema.relations)}
+        self.ties = bind(relations.values(), self.columns, rules.fields)
+        self.derived = {tie.derived for tie in self.ties if tie.derived is not None}
+        self._together = [unit for unit in rules.units if len(unit) > 1]
+
+    def admits(self, at: int, new: Floats) -> Bools:
+        """Whether a column may change to each value, as far as its own rules go."""
+        column, limit, old = self.columns[at], self.limits[at], self.person[at]
+        is_admitted = limit.admits(old, new)
+        if column.kind == "category":
+            return is_admitted & (new >= 0) & (new < len(column.categories))
+        if column.codes:
+            is_admitted &= ~np.isin(new, column.codes) & (old not in column.codes)
+        if column.step and limit.allowed is None and (limit.step or at not in self.derived):
+            is_admitted &= np.abs(column.on_grid(new) - new) <= 1e-6 * column.step
+        return is_admitted
+
+    def must_move(self, columns: Sequence[int]) -> bool:
+        """Whether the person fails a knock-out rule on one of these columns."""
+        return bool(self.knock_outs.fail_in(self.person[None], columns)[0])
+
+    def keeps(self, rows: Floats) -> Bools:
+        """A relation that the person's own row breaks counts only once one of its columns changes."""
+        is_changed, is_kept = differs(rows, self.person), np.ones(len(rows), bool)
+        changed = set(np.flatnonzero(is_changed.any(axis=0)).tolist())
+        for at in changed:
+            is_kept &= ~is_changed[:, at] | self.admits(at, rows[:, at])
+        for tie in self.ties:
+            if changed.intersection(tie.at):
+                is_kept &= ~is_changed[:, tie.at].any(axis=1) | tie.holds(rows)
+        return is_kept
+
+    @cached_property
+    def movable(self) -> set[int]:
+        return {
+            at
+            for at, (column, limit, old) in enumerate(
+                zip(self.columns, self.limits, self.person, strict=True)
+            )
+            if (limit.may_rise or limit.may_fall) and not np.isnan(old) and old not in column.codes
+        }
+
+    @cached_property
+    def groups(self) -> list[tuple[int, ...]]:
+        """The `together` groups that take whole values. Where equations join a group, they move it."""
+        exact = [
+            t for t in self.ties if isinstance(t, OneHot) or (isinstance(t, Arithmetic) and t.is_equation)
+        ]
+        related = joined(tie.at for tie in exact)
+        return [group for group in self._together if not any(set(group) <= set(own) for own in related)]
+
+    @cached_property
+    def units(self) -> list[tuple[int, ...]]:
+        """Disjoint sets of the columns that can move. No rule reaches from one into another."""
+        sets = [
+            *([at] for at in self.movable),
+            *self._together,
+            *self.copies,
+            *(tie.at for tie in self._forcing if tie not in self._rescored),
+        ]
+        moving = self.movable.difference(tie.derived for tie in self._rescored)
+        return joined(moving.intersection(own) for own in sets)
+
+    def rescored(self, rows: Floats) -> Floats:
+        """With the output of each existing model worked out, where the units leave that to be done."""
+        for tie in self._rescored:
+            is_touched = differs(rows[:, tie.at], self.person[tie.at]).any(axis=1, keepdims=True)
+            rows = np.where(is_touched, tie.force(rows, tie.derived), rows)
+        return rows
+
+    @cached_property
+    def _rescored(self) -> list[Computed]:
+        """The models whose output no rule restricts. Their inputs stay separate changes, which combine."""
+        others = [*self._together, self.knock_outs.columns, *(tie.at for tie in self.ties)]
+        return [
+            tie
+            for tie in self._forcing
+            if self._rescores
+            and isinstance(tie, Computed)
+            and self.limits[tie.derived].is_open
+            and sum(tie.derived in own for own in others) == 1
+        ]
+
+    @cached_property
+    def tied(self) -> set[int]:
+        return {at for tie in self.ties for at in tie.at}
+
+    @cached_property
+    def fences(self) -> dict[int, tuple[float, float]]:
+        """Where few people come near `a <= b`, neither column pushes the other. Each may use half of the
+        room between them, and so they stay two changes."""
+        fences = dict.fromkeys(self.tied, (-np.inf, np.inf))
+        for tie in filter(self._is_fenced, self.ties):
+            low, high = sorted(tie.at, key=self.person.__getitem__)
+            middle = (self.person[low] + self.person[high]) / 2
+            if high in self.movable:
+                fences[low] = fences[low][0], min(fences[low][1], np.nextafter(middle, -np.inf))
+            if low in self.movable:
+                fences[high] = max(fences[high][0], middle), fences[high][1]
+        return fences
+
+    def _is_fenced(self, tie: Tie) -> bool:
+        person = self.person[None]
+        return tie.is_slack and bool(tie.is_known(person)[0] and tie.holds(person)[0])
+
+    @cached_property
+    def _forcing(self) -> list[Tie]:
+        return [tie for tie in self.ties if self._can_force(tie) and not self._is_fenced(tie)]
+
+    def _can_force(self, tie: Tie) -> bool:
+        if tie.derived is not None:
+            column, old = self.columns[tie.derived], self.person[tie.derived]
+            return not np.isnan(old) and old not in column.codes
+        if not (isinstance(tie, OneHot) or tie.is_known(self.person[None])[0]):
+            return False
+        return not (isinstance(tie, Pairing) and self._is_loose(tie))
+
+    def _is_loose(self, tie: Pairing) -> bool:
+        """Whether both columns can change alone, and any two such changes go together. They then count as two
+        changes: someone with an internet plan may add two of its extras. That gives up the moves that need
+        both columns, which pays only where many pairings would make one change of many columns."""
+        if sum(isinstance(own, Pairing) and not set(own.at).isdisjoint(tie.at) for own in self.ties) < 3:
+            return False
+        first, second = (tie.partners(at, self.person[other]) for at, other in (tie.at, tie.at[::-1]))
+        first, second = np.unique(first), np.unique(second)
+        inside = tie.pairs[np.isin(tie.pairs[:, 0], first) & np.isin(tie.pairs[:, 1], second)]
+        is_whole = len(np.unique(inside @ [1, 1j])) == len(first) * len(second)
+        return is_whole and min(len(first), len(second)) > 1
+
+    def completed(self, drivers: Sequence[int], values: Floats) -> tuple[Floats, Bools]:
+        """The person with `values` in the `drivers`' columns and with all that this forces, and whether each
+        such row is possible."""
+        rows = np.tile(self.person, (len(values), 1))
+        rows[:, drivers] = values
+        grouped = {at for group in self.groups for at in group}
+        moved, followers = set(drivers), dict[Tie, list[int]]()
+        waiting = [tie for tie in self._forcing if moved.intersection(tie.at)]
+        for _ in range(len(self._forcing) ** 2):  # ties that form a ring may never settle
+            if not waiting:
+                break
+            tie = waiting.pop(0)
+            if tie not in followers:
+                followers[tie] = _followers(tie, self.movable - moved - grouped, self.person)
+            for at in followers[tie]:
+                others, before = [other for other in tie.at if other != at], rows[:, at]
+                is_touched = differs(rows[:, others], self.person[others]).any(axis=1, keepdims=True)
+                rows = np.where(is_touched, tie.force(rows, at), rows)
+                if differs(rows[:, at], before).any():
+                    moved.add(at)
+                    waiting += [own for own in self._forcing if at in own.at and own not in (tie, *waiting)]
+        is_possible = self.keeps(rows)
+        for at in moved & self.tied:
+            (least, most), cells = self.fences[at], rows[:, at]
+            is_possible &= (cells == self.person[at]) | ~((cells < least) | (cells > most))
+        for at in moved.difference(drivers):
+            if (column := self.columns[at]).kind != "category":
+                old = self.person[at]
+                is_possible &= (min(column.low, old) <= rows[:, at]) & (rows[:, at] <= max(column.high, old))
+        return rows, is_possible
+
+
+def _followers(tie: Tie, free: Collection[int], person: Floats) -> list[int]:
+    """The derived column gives way, or if it may not, the last one that may. So does any flag that is set."""
+    if isinstance(tie, OneHot):
+        return [at for at in tie.set_in(person) if at in free]
+    return [at for at in (tie.derived, *reversed(tie.at)) if at is not None and at in free][:1]
+
+
+def _as_told(column: Column, limit: Limit) -> Column:
+    """The config may have gained a step or a code since the model was trained."""
+    if limit.step in (None, column.step) and set(limit.codes) <= set(column.codes):
+        return column
+    codes = tuple({*column.codes, *limit.codes})
+    grid = {"step": limit.step, "levels": ()} if limit.step not in (None, column.step) else {}
+    return column.model_copy(update={"codes": codes, **grid})

@@ -1,0 +1,1 @@
+"""What a party's rows show about plausible values."""

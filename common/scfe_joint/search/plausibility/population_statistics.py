@@ -1,0 +1,93 @@
+"""What a party's own rows show about people in general. It is worked out once for each model."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from scfe_core.structure.detection.column_pairs import NEAR_COPY, is_graded_by, least_gaps, rank_correlations
+from scfe_core.structure.relations import bind, joined
+from scfe_core.tables.schema import Schema
+from scfe_core.type_aliases import Floats
+from scfe_joint.model.storage.store import Model
+from scfe_joint.search.plausibility.distributions import Distribution
+from scfe_joint.search.plausibility.out_of_distribution import Trends
+
+_SYNTHETIC_ROWS, _COUNTED_ROWS, _PAIRED_ROWS = 2048, 20_000, 5_000
+_CACHED_MODELS = 8
+
+_cache: dict[object, "Population"] = {}
+
+
+class Population:
+    """`pool` and `training` are the party's synthetic and training rows, each in random order. Nothing is
+    found between two columns that are in one of the sets in `skipped`."""
+
+    def __init__(
+        self, schema: Schema, pool: Floats, training: Floats, skipped: Iterable[tuple[int, ...]] = ()
+    ) -> None:
+        self.schema, self.sample, self._pool = schema, pool[:_SYNTHETIC_ROWS], pool
+        self.distributions = list(map(Distribution, schema.columns, self.sample.T, training.T))
+        kinds = np.array([column.kind for column in schema.columns], str)
+        is_compared = np.equal.outer(kinds == "date", kinds == "date") & ~np.eye(len(kinds), dtype=bool)
+        for columns in skipped:
+            is_compared[np.ix_(columns, columns)] = False
+
+        rows = training[:_PAIRED_ROWS]
+        numbers = self.numbers(rows)
+        self.gaps = np.where(is_compared, least_gaps(numbers), -np.inf)
+        """Entry (a, b) is the least by which column a exceeds column b in real rows, or -inf."""
+
+        derived = [tie.derived for tie in bind(schema.relations, schema.columns) if tie.derived is not None]
+        numbers[:, derived], numbers[:, kinds == "date"] = np.nan, np.nan
+        self.correlations = rank_correlations(numbers)
+        pairs = np.argwhere(is_compared & (np.abs(self.correlations) >= NEAR_COPY)).tolist()
+        self.copies = joined(pairs)
+        """Groups of numbers that are near copies of each other."""
+        for at in np.flatnonzero(kinds == "category").tolist():
+            graded = np.flatnonzero(is_compared[at] & is_graded_by(rows[:, at], numbers))
+            pairs += [[at, other] for other in graded.tolist()]
+        self.facts = joined(pairs)
+        """The same groups, with the categories that say as much."""
+
+    @classmethod
+    def of(cls, model: Model, skipped: tuple[tuple[int, ...], ...] = ()) -> "Population":
+        key = model.folder, skipped  # a live request has a view of the model, and not the same object
+        if (found := _cache.get(key)) is None:
+            if len(_cache) >= _CACHED_MODELS:
+                _cache.clear()
+            found = _cache[key] = cls._from_rows(model, skipped)
+        return found
+
+    @classmethod
+    def _from_rows(cls, model: Model, skipped: tuple[tuple[int, ...], ...]) -> Self:
+        rows, training = model.rows, model.rows.training
+        if len(rows.outcomes):
+            training = training[~np.isnan(rows.outcomes[training])]
+        return cls(model.schema, model.pool, rows.table.values[training[:_COUNTED_ROWS]], skipped)
+
+    def numbers(self, rows: Floats) -> Floats:
+        """A copy of `rows` with NaN for each label and code."""
+        numbers = np.full(rows.shape, np.nan)
+        for at, column in enumerate(self.schema.columns):
+            if column.kind != "category":
+                numbers[:, at] = column.quantities(rows[:, at])
+        return numbers
+
+    @cached_property
+    def same_as(self) -> list[int]:
+        """For each column, the one that stands for its fact: a category, or else the first."""
+        leaders = np.arange(len(self.schema.columns))
+        for group in self.facts:
+            leaders[list(group)] = min(group, key=lambda at: self.schema.columns[at].kind != "category")
+        return list(map(int, leaders))
+
+    @cached_property
+    def median_row(self) -> Floats:
+        """A row with no blank cell, which is nobody's."""
+        return np.array([own.median for own in self.distributions])
+
+    @cached_property
+    def trends(self) -> Trends:
+        return Trends(self.schema, self._pool)

@@ -1,0 +1,1 @@
+"""The noise that a site adds, and its accounting."""
