@@ -30,7 +30,7 @@ from scfe_joint.model.predictor import Examples
 from scfe_joint.model.storage.registry import open_model
 from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.options_and_reasons import reasons
-from scfe_joint.search.candidates.changeable_columns import Advisable, advice_rules
+from scfe_joint.search.candidates.changeable_columns import ChangeableColumns, advice_rules
 from scfe_joint.search.candidates.search_input import SearchInput, value_words
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.pool_search import Candidates, propose
@@ -144,7 +144,7 @@ class Twin:
         present = self.outputs(whole[None])[0]
         own, goal = explanation_inputs(target, alice, self.predictor, her_rules, row, present, search)
         inputs = [own, SearchInput("bob", bob, his_rules, row)]
-        found = find(engine, self.predictor, inputs, Advisable(hers, his), goal, k, search)
+        found = find(engine, self.predictor, inputs, ChangeableColumns(hers, his), goal, k, search)
         flags, outputs, words = (part[:k] for part in in_order(engine, found, k))
         exists, is_sure = flags.T == 1
         values = np.where(words == value_words(self.schema, whole), whole, words.view(np.float64))

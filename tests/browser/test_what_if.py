@@ -14,7 +14,7 @@ from tests.support.scorecards import VECTORS, found, random_scorecard
 
 def test_the_page_finds_the_options_that_scfe_open_finds(viewer):
     vectors = json.loads(VECTORS.read_text())
-    cards = [random_scorecard(seed, levers=3 + seed % 6, settings=3 + seed % 10) for seed in range(100, 160)]
+    cards = [random_scorecard(seed, actions=3 + seed % 6, settings=3 + seed % 10) for seed in range(100, 160)]
     vectors += [
         {"scorecard": own.model_dump(mode="json"), "found": [[["c1"], found(own, ["c1"])]]} for own in cards
     ]
@@ -56,14 +56,14 @@ def test_a_plan_is_made_by_keyboard_announced_and_printed(viewer):
     expect(page.locator(".own-plan")).to_be_empty()
 
 
-def test_ruling_out_finds_new_options_and_takes_the_lever_out_of_the_plan(viewer):
+def test_ruling_out_finds_new_options_and_takes_the_action_out_of_the_plan(viewer):
     page = viewer.page
     viewer.open(SCORECARD.file())
     page.get_by_role("combobox", name="Home").select_option(label="Own")
     for label in ("Home", "Debts", "Plan"):
         page.get_by_role("checkbox", name=label).check()
     expect(page.locator(".sentence")).to_have_text([re.compile("^If Salary rose from 32,000 to 40,000, the")])
-    expect(page.locator(".lever")).to_have_count(1)
+    expect(page.locator(".action")).to_have_count(1)
     page.get_by_role("checkbox", name="Salary").check()
     expect(page.locator(".remaining")).to_contain_text(ENGLISH.out_of_reach)
 

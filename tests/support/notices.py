@@ -56,7 +56,7 @@ class Case:
     captions: dict = field(default_factory=dict)
     decision: Verdict | None = None
     are_percentages: tuple = (False, False)
-    levers: tuple = ()
+    actions: tuple = ()
     """For a scorecard: each is a list of settings, and each of those is (its new values, its gain)."""
     relations: tuple = ()
     """Alice's."""
@@ -80,7 +80,7 @@ class Case:
     def payload(self):
         schema, names = Schema(columns=self.hers + self.his), [own.name for own in self.hers + self.his]
         outputs, k = self.outputs(self.present), self.k
-        if self.levers:
+        if self.actions:
             return self.scorecard_payload(schema, names)
         payload = Payload(
             *(zeros(k), zeros(k), zeros(k, len(outputs)), zeros(k, len(names))),
@@ -98,7 +98,7 @@ class Case:
 
     @property
     def changeable(self):
-        moved = {name for lever in self.levers for new, _ in lever for name in new}
+        moved = {name for action in self.actions for new, _ in action for name in new}
         return [at for at, own in enumerate(self.hers + self.his) if own.name in moved]
 
     def scorecard_payload(self, schema, names):
@@ -107,7 +107,7 @@ class Case:
         def parts(logit):
             return to_fixed(logit * np.array([0.196, 0.198, 0.2, 0.202, 0.204]), GAIN_BITS) << DROPPED_BITS
 
-        plain, places = self.but(levers=()).payload(), self.changeable
+        plain, places = self.but(actions=()).payload(), self.changeable
         logit = (
             np.diff(inverse_softmax(np.log(self.present)))[0]
             if self.outcome.classes
@@ -118,10 +118,10 @@ class Case:
             *(plain.present, parts(logit), zeros(len(places)), *grids, zeros(len(places), SETTINGS, 5)),
             *(plain.reason_exists, plain.reason_columns, plain.zero),
         )
-        for lever in self.levers:
-            rows = sorted({places.index(names.index(name)) for new, _ in lever for name in new})
-            payload.levers[rows] = 1 + rows[0]
-            for at, (new, gain) in enumerate(lever):
+        for action in self.actions:
+            rows = sorted({places.index(names.index(name)) for new, _ in action for name in new})
+            payload.actions[rows] = 1 + rows[0]
+            for at, (new, gain) in enumerate(action):
                 words = value_words(schema, np.array([(self.person | new)[n] for n in names], float))
                 payload.is_offered[rows, at], payload.values[rows, at] = 1, words[places][rows]
                 payload.costs[rows[0], at], payload.gains[rows[-1], at] = (4 + at) << 10, parts(gain)
@@ -162,7 +162,7 @@ class Case:
             seconds=1.25,
             traffic=Traffic(rounds=310, bytes=4_200_000),
             search=DeviceSearch(columns=self.changeable, k=self.k, max_changes=4, margin=1, room=0.25)
-            if self.levers
+            if self.actions
             else None,
         )
 
@@ -335,7 +335,7 @@ WORDS = LOAN.but(
 )
 SCORECARD = WORDS.but(
     options=(),
-    levers=(
+    actions=(
         [
             ({"salary": own, "totalIncome": own}, (own - 32000) / 10000)
             for own in (34000, 36000, 38000, 40000)
@@ -350,7 +350,7 @@ SCORECARD = WORDS.but(
 )
 SCORECARD_OF_A_NUMBER = NUMBER.but(
     captions={"rooms": caption("Rooms", change="any")},
-    levers=(
+    actions=(
         [({"rooms": own}, (own - 4.1) / 12) for own in (4.5, 5, 6, 8, 3.5, 3)],
         [({"garden": own}, own / 2000) for own in (50, 100, 200)],
     ),

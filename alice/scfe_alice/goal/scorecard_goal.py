@@ -8,7 +8,7 @@ from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.format.scorecard_payload import DeviceSearch
 from scfe_joint.notice.shares.scorecard_notices import ReasonGoal, blank_reason_goal
 from scfe_joint.protocol.messages import Notice
-from scfe_joint.search.candidates.changeable_columns import Advisable
+from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
 from scfe_joint.training.model_warnings import only_guesses
 
 
@@ -21,14 +21,14 @@ def reason_goal(goal: Goal) -> ReasonGoal:
     return ReasonGoal(target.margins, np.where(falls, -rises, rises))
 
 
-def device_search(model: Model, query: Notice, advisable: Advisable) -> DeviceSearch | None:
+def device_search(model: Model, query: Notice, changeable: ChangeableColumns) -> DeviceSearch | None:
     """None for the other families, whose options are found on shares."""
     family, margin = family_of(model.setup), query.search.margin
     if not family.is_additive:
         return None
     room = family.room_in_log_odds if model.setup.classes else family.room_in_errors * model.trained.error
     return DeviceSearch(
-        columns=(*advisable.alice.columns, *(len(model.setup.alice) + at for at in advisable.bob.columns)),
+        columns=(*changeable.alice.columns, *(len(model.setup.alice) + at for at in changeable.bob.columns)),
         k=query.k,
         max_changes=query.search.max_changes,
         margin=margin,

@@ -85,11 +85,11 @@ class InspectionInputs:
         )
         done = inspect(party, model, self.request, inputs)
         drafter = NoticeDrafter(
-            config, done.samples, self.goal, device_search(model, done.query, done.advisable)
+            config, done.samples, self.goal, device_search(model, done.query, done.changeable)
         )
         cost, letters = meter.lap(party.peer), []
         for at, person in enumerate(done.samples.people.ids):
-            draft = drafter.draft(person, done.letters, at, gives_advice=not done.advisable.is_empty, **cost)
+            draft = drafter.draft(person, done.letters, at, gives_advice=not done.changeable.is_empty, **cost)
             untold = Prediction(id=person, model=model.id, prediction=None)
             issued = draft.issue(answer_id(done.request, at), untold, done.sealed_letters[at].tobytes(), None)
             letters.append(cast(SealedNotice, issued).content)

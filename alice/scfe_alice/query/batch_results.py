@@ -25,7 +25,7 @@ _FALLS_BACK = ("unknown", "withheld", "no_consent", PeerError.code)
 log = logging.getLogger(__name__)
 
 
-class Settled(NamedTuple):
+class PersonResult(NamedTuple):
     """What became of one ID."""
 
     result: Result | NoAnswer | None
@@ -71,9 +71,9 @@ class Batch:
         for place, own in obstacles.items():
             if not (self.request.unanswered or self._falls_back(ids[place], own)):
                 raise own.error(place, len(ids))
-        self.settle({place: Settled(own) for place, own in obstacles.items()})
+        self.settle({place: PersonResult(own) for place, own in obstacles.items()})
 
-    def settle(self, outcomes: Mapping[int, Settled]) -> None:
+    def settle(self, outcomes: Mapping[int, PersonResult]) -> None:
         """One transaction records them all, so a crash leaves each either recorded or still pending."""
         if not outcomes:
             return
@@ -145,12 +145,15 @@ class Batch:
         ids, is_refusal = self.rows.ids, isinstance(error, PeerRefusedError)
         if is_refusal:
             self.settle(
-                {at: Settled(None, self.entries.refused(ids[at], error.message)) for at in self.open_places}
+                {
+                    at: PersonResult(None, self.entries.refused(ids[at], error.message))
+                    for at in self.open_places
+                }
             )
         if self.fall_back and (not is_refusal or isinstance(error, ConsentRequiredError)):
             log.warning("%s", error)
             covered = [place for place in self.open_places if self.fall_back.covers(ids[place])]
-            self.settle(dict.fromkeys(covered, Settled(NoAnswer(PeerError.code, str(error)))))
+            self.settle(dict.fromkeys(covered, PersonResult(NoAnswer(PeerError.code, str(error)))))
         for place in self.open_places:  # not kept, so that a retry asks again
             self._results[place] = Unanswered(
                 id=ids[place], error=str(error), code=error.code, request=self.cut_off

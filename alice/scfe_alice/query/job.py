@@ -14,7 +14,7 @@ from scfe_alice.goal.decision_rule import DecisionRule
 from scfe_alice.goal.encoding import explanation_inputs, goal_input
 from scfe_alice.goal.parsing import class_code
 from scfe_alice.goal.scorecard_goal import device_search, reason_goal
-from scfe_alice.query.batch_results import Batch, Settled
+from scfe_alice.query.batch_results import Batch, PersonResult
 from scfe_alice.query.concurrent_jobs import FEWEST_TO_OVERLAP, overlap
 from scfe_alice.query.private_lookup import DirectoryCopy
 from scfe_alice.query.request_rows import NOT_HELD, NoAnswer
@@ -47,7 +47,7 @@ from scfe_joint.notice.shares.scorecard_notices import ReasonGoal
 from scfe_joint.protocol import messages
 from scfe_joint.protocol.messages import Commit, Explain, Granted, NextPass, Notice, Predict, Searching
 from scfe_joint.protocol.party import Party
-from scfe_joint.search.candidates.changeable_columns import Advisable
+from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
 from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.disclosure import View, Winners
 from scfe_joint.training.steps import predictor_of
@@ -78,7 +78,7 @@ class QueryJob(AliceSide):
         self._pending = PendingAnswers(batch.records)
         self._retry_name: str | None = None
         """Where several jobs share the request: the name by which a retry finds all their pending answers."""
-        self._advisable: Advisable | None = None
+        self._changeable: ChangeableColumns | None = None
         self._places: list[int] = []
         """In the request, of the people in this pass."""
         self._first = self._asked = 0
@@ -140,7 +140,7 @@ class QueryJob(AliceSide):
             size, ids = pass_size(self._query, self._model.setup), self._rows.ids
             places, self._waiting = self._waiting[:size], self._waiting[size:]
             erased = self._batch.erased.among(ids[place] for place in places)
-            self._batch.settle({place: Settled(NOT_HELD) for place in places if ids[place] in erased})
+            self._batch.settle({place: PersonResult(NOT_HELD) for place in places if ids[place] in erased})
             self._places = [place for place in places if ids[place] not in erased]
         self._first, self._asked = self._asked, self._asked + len(self._places)
         self._batch.cut_off = self._retry_name or (self._name(0) if self._places else None)
@@ -188,8 +188,8 @@ class QueryJob(AliceSide):
     def search_input(self, model: Model, row: int) -> SearchInput:
         return SearchInput("alice", model, self._rules, row, self._goal.promising(model.synthetic[:, -1]))
 
-    def agreed(self, advisable: Advisable) -> None:
-        self._advisable = advisable
+    def agreed(self, changeable: ChangeableColumns) -> None:
+        self._changeable = changeable
 
     def store(self, shares: Shares) -> Commit:
         self._check_wanted()
@@ -216,7 +216,7 @@ class QueryJob(AliceSide):
         self._outputs, self._told = held.opened(release.opened[0])[:-1], held.completed(release.opened[0])
         if not held.opens_prediction:
             raise self._party.peer.fault("granted an open answer, though he releases only decisions")
-        self._batch.settle({place: Settled(None, self._batch.entries.told(self._told, held.name))})
+        self._batch.settle({place: PersonResult(None, self._batch.entries.told(self._told, held.name))})
 
     def explanation_inputs(self, model: Model, row: int) -> tuple[SearchInput, EncodedGoal]:
         search, target = cast(Explain, self._query).search, self._goal.target(self._outputs)
@@ -228,15 +228,15 @@ class QueryJob(AliceSide):
         return own, goal
 
     def explained(self, winners: Winners, view: View) -> None:
-        may_fall_short = self._advisable is not None and len(winners.outputs) == 1
+        may_fall_short = self._changeable is not None and len(winners.outputs) == 1
         if not (may_fall_short or self._goal.target(self._outputs).is_met(winners.outputs).all()):
             raise self._party.peer.fault("holds shares that do not belong to this model")
         question = self._config, self._model, cast(Explain, self._query), self._goal
         more = {"request": self._name(0), **self._meter.lap(self._party.peer)}
-        undeclared = self._advisable.undeclared(self._model.setup) if self._advisable else []
+        undeclared = self._changeable.undeclared(self._model.setup) if self._changeable else []
         more["undeclared"] = [name for name in undeclared if any(name in own for own in view.options)]
         result = builders.explanation(*question, self._told, self._outputs, winners, view, **more)
-        self._batch.settle({self._places[0]: Settled(result)})
+        self._batch.settle({self._places[0]: PersonResult(result)})
 
     def attributed_output(self, model: Model) -> Ints:
         return np.asarray(np.eye(len(self._outputs), dtype=np.int64)[self._attributed_class])
@@ -244,7 +244,7 @@ class QueryJob(AliceSide):
     def attributed(self, values: shapley_values.Shares) -> None:
         name, code = self._name(0), self._attributed_class
         result = builders.attribution(self._model, self._told, name, self._outputs, code, values)
-        self._batch.settle({self._places[0]: Settled(result)})
+        self._batch.settle({self._places[0]: PersonResult(result)})
 
     @property
     def _attributed_class(self) -> int:
@@ -268,7 +268,7 @@ class QueryJob(AliceSide):
 
     @cached_property
     def _drafter(self) -> NoticeDrafter:
-        search = self._advisable and device_search(self._model, cast(Notice, self._query), self._advisable)
+        search = self._changeable and device_search(self._model, cast(Notice, self._query), self._changeable)
         return NoticeDrafter(self._config, self._model, self._goal, search, self._granted)
 
     def _cost_of_each(self) -> dict[str, Any]:
@@ -284,7 +284,7 @@ class QueryJob(AliceSide):
             blank = blank.model_copy(update={"rows_as_of": min(self._rows.as_of, granted.rows_as_of)})
         draft = None
         if isinstance(self._query, Notice):
-            warnings = (_NO_ADVICE,) if self._advisable and self._advisable.is_empty else ()
+            warnings = (_NO_ADVICE,) if self._changeable and self._changeable.is_empty else ()
             blank = blank.model_copy(update={"warnings": self._model.warnings + warnings + blank.warnings})
             draft = self._drafter.draft(person, shares, at, gives_advice=not warnings, **cost)
         return PendingAnswer(
@@ -328,15 +328,15 @@ def _finish(
                 told = own.notice.issue(
                     own.name, told, sealed.tobytes(), request.out, names, request.print_to
                 )
-            outcomes[place] = Settled(told, batch.entries.told(told, own.name, own.consent), own.name)
+            outcomes[place] = PersonResult(told, batch.entries.told(told, own.name, own.consent), own.name)
         elif status == Status.ABANDONED:
-            outcomes[place] = Settled(abandoned, pending=own.name)
+            outcomes[place] = PersonResult(abandoned, pending=own.name)
         else:
             outcomes[place] = _refused(batch, place, obstacles[status], own.name)._replace(pending=own.name)
     batch.settle(outcomes)
 
 
-def _refused(batch: Batch, place: int, obstacle: NoAnswer, name: str) -> Settled:
-    return Settled(
+def _refused(batch: Batch, place: int, obstacle: NoAnswer, name: str) -> PersonResult:
+    return PersonResult(
         obstacle, batch.entries.refused(batch.rows.ids[place], f"bob refused: {obstacle.cause}", name)
     )

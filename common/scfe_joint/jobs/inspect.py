@@ -29,7 +29,7 @@ from scfe_joint.notice.shares.scorecard_notices import ReasonGoal
 from scfe_joint.protocol.messages import Granted, Notice, answer_id
 from scfe_joint.protocol.party import Party
 from scfe_joint.protocol.report_messages import Inspect, ReportCode
-from scfe_joint.search.candidates.changeable_columns import Advisable, exchange_changeable
+from scfe_joint.search.candidates.changeable_columns import ChangeableColumns, exchange_changeable
 from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.plausibility.population_statistics import Population
@@ -76,7 +76,7 @@ class Inspected:
     letters: Shares
     sealed_letters: Bytes
     query: Notice
-    advisable: Advisable
+    changeable: ChangeableColumns
     code: str | None
 
 
@@ -84,7 +84,7 @@ def inspect(party: Party, model: Model, request: Inspect, own: AlicesInputs | Bo
     alice, bob = (own, None) if isinstance(own, AlicesInputs) else (None, own)
     peer, setup, config = party.peer, model.setup, party.config
     name, sums = validate.shared_sums(party, model, request, own[0])
-    rules, advisable = exchange_changeable(party, model, Rules.of(config, model.people), declared_only=True)
+    rules, changeable = exchange_changeable(party, model, Rules.of(config, model.people), declared_only=True)
     side, query = (
         _SyntheticPeople(party.side, rules, alice),
         Notice(model=model.id, count=SAMPLES, k=_OPTIONS, search=request.search),
@@ -92,7 +92,7 @@ def inspect(party: Party, model: Model, request: Inspect, own: AlicesInputs | Bo
     samples = _with_synthetic_people(model, alice.samples if alice else model.pool[:SAMPLES])
     with party.step("letters"):
         letters = compute_shares(
-            party, query, Granted(request=name), side, samples, list(range(SAMPLES)), (rules, advisable)
+            party, query, Granted(request=name), side, samples, list(range(SAMPLES)), (rules, changeable)
         )
     with party.step("reasons") as tick:
         shares = {"sums": sums} | _reasons(party, model, side, tick)
@@ -116,13 +116,13 @@ def inspect(party: Party, model: Model, request: Inspect, own: AlicesInputs | Bo
         his_letters = np.frombuffer(parts, np.uint8).reshape(SAMPLES, -1)
         subject = Subject(model=model.id, request=name, id="")
         his_part = np.frombuffer(seal_part(code, subject, points, room, shares), np.uint8)
-    sealed_letters = peer.pass_array("sealed half", np.uint8, (SAMPLES, letters.sealed_bytes), his_letters)
+    sealed_letters = peer.pass_array("sealed part", np.uint8, (SAMPLES, letters.sealed_bytes), his_letters)
     sealed = peer.pass_array(
-        "sealed half", np.uint8, (part_size(room, layout_of(shares)),), his_part
+        "sealed part", np.uint8, (part_size(room, layout_of(shares)),), his_part
     ).tobytes()
     told = peer.pass_message(ReportCode, bob and ReportCode(code=code if bob.hands_over_code else None))
     return Inspected(
-        name, points, shares, sealed, samples, letters, sealed_letters, query, advisable, told.code
+        name, points, shares, sealed, samples, letters, sealed_letters, query, changeable, told.code
     )
 
 

@@ -51,7 +51,7 @@ from scfe_joint.protocol.messages import (
     pass_ids,
 )
 from scfe_joint.protocol.party import Party
-from scfe_joint.search.candidates.changeable_columns import Advisable, exchange_changeable
+from scfe_joint.search.candidates.changeable_columns import ChangeableColumns, exchange_changeable
 from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.disclosure import View, Winners, exchange
@@ -63,7 +63,7 @@ from scfe_mpc.pseudorandom_stream import KEY_BYTES, Stream
 
 Bytes = NDArray[np.uint8]
 _PAIRS_PER_PASS = 250_000
-Scope = tuple[Rules, Advisable]
+Scope = tuple[Rules, ChangeableColumns]
 """Of a request's sparse search: this party's rules for advice, and the columns that both may change."""
 
 
@@ -137,7 +137,7 @@ class Side(QueryInputs):
     def attributed_output(self, model: Model) -> Ints:
         return zeros(model.setup.outcome.width)
 
-    def agreed(self, advisable: Advisable) -> None:
+    def agreed(self, changeable: ChangeableColumns) -> None:
         """Is told which columns may change, before the first search."""
 
     def explained(self, winners: Winners, view: View) -> None:
@@ -332,20 +332,20 @@ def compute_shares(
 def _payloads(
     party: Party, query: Notice, side: QueryInputs, model: Model, rows: list[int], scope: Scope, outputs: Ints
 ) -> Sequence[AnyPayload]:
-    engine, scorer, (rules, advisable) = party.engine, predictor_of(party, model), scope
+    engine, scorer, (rules, changeable) = party.engine, predictor_of(party, model), scope
     inputs = [replace(side.search_input(model, rows[0]), rules=rules)]
     if not isinstance(scorer, ScorecardScorer):
         payloads = []
         for row, own in zip(rows, outputs, strict=True):
             goal = PersonalGoal(classes=model.setup.classes).run(engine, side.notice_goal(model), own)
             inputs = [replace(inputs[0], row=row)]
-            payloads.append(find_payload(engine, scorer, inputs, advisable, goal, query.k, query.search))
+            payloads.append(find_payload(engine, scorer, inputs, changeable, goal, query.k, query.search))
         return payloads
     is_alice = party.side == "alice"
     key = np.frombuffer(random_bytes(KEY_BYTES, "mask key"), np.uint8) if is_alice else None
     masks = Stream(party.peer.pass_array("mask key", np.uint8, (KEY_BYTES,), key).tobytes())
     shares = scorecard_payloads(
-        engine, scorer, inputs, rows, advisable, outputs, side.reason_goal(model), query.search
+        engine, scorer, inputs, rows, changeable, outputs, side.reason_goal(model), query.search
     )
     return for_each_person(shares, masks, 1 if is_alice else -1)
 
@@ -361,7 +361,7 @@ def _pass_release(
     opened = peer.pass_array(purpose, np.int64, (count, words), release and release.opened)
     sealed = np.zeros((count, 0), np.uint8)
     if sealed_bytes:
-        sealed = peer.pass_array("sealed half", np.uint8, (count, sealed_bytes), release and release.sealed)
+        sealed = peer.pass_array("sealed part", np.uint8, (count, sealed_bytes), release and release.sealed)
     return Release(statuses, opened, sealed)
 
 

@@ -9,7 +9,7 @@ from scfe_joint.model.predictor import Scorer
 from scfe_joint.notice.format.payload import Payload
 from scfe_joint.notice.reason_inputs import reason_inputs
 from scfe_joint.notice.shares.reason_codes import ReasonCodes
-from scfe_joint.search.candidates.changeable_columns import Advisable
+from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
 from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.sparse_search import find, in_order
 from scfe_mpc.engine import BOTH, Engine
@@ -20,13 +20,13 @@ def find_payload(
     engine: Engine,
     scorer: Scorer,
     search_inputs: Sequence[SearchInput],
-    advisable: Advisable,
+    changeable: ChangeableColumns,
     goal: EncodedGoal,
     k: int,
     search: Search,
 ) -> Payload:
     """Shares of all that a notice tells beyond the person's own facts. The arguments are those of `find`."""
-    found = find(engine, scorer, search_inputs, advisable, goal, k, search)
+    found = find(engine, scorer, search_inputs, changeable, goal, k, search)
     flags, outputs, words = in_order(engine, found, k)
     exists, columns = reasons(engine, scorer, search_inputs, goal)
     return Payload(

@@ -8,7 +8,7 @@ from scfe_core.structure.relations import OneHot, joined
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.model.predictor import Scorer
 from scfe_joint.notice.shares.reason_codes import QUARTERS, REASONS
-from scfe_joint.search.candidates.changeable_columns import is_one_fact
+from scfe_joint.search.candidates.changeable_columns import is_one_to_one_relation
 from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.constraints.feasible_set import FeasibleSet
 from scfe_joint.search.plausibility.population_statistics import Population
@@ -54,7 +54,7 @@ def name_inputs(own: SearchInput, ruled: Sequence[int], failed: Bools) -> tuple[
 
 
 def _facts(feasible: FeasibleSet, population: Population) -> list[tuple[int, ...]]:
-    return joined([*population.facts, *(tie.at for tie in feasible.ties if is_one_fact(tie))])
+    return joined([*population.facts, *(tie.at for tie in feasible.ties if is_one_to_one_relation(tie))])
 
 
 def named_columns(feasible: FeasibleSet, population: Population) -> Ints:

@@ -11,7 +11,7 @@ from scfe_joint.goal.shares.goal_encoding import WIDENING_UNIT, EncodedGoal
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor import Scorer
 from scfe_joint.protocol.party import Party
-from scfe_joint.search.candidates.changeable_columns import Advisable
+from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
 from scfe_joint.search.candidates.search_input import SearchInput, value_words
 from scfe_joint.search.constraints.feasible_set import differs
 from scfe_joint.search.disclosure import OwnColumns, Winners
@@ -40,7 +40,7 @@ def find(
     engine: Engine,
     scorer: Scorer,
     search_inputs: Sequence[SearchInput],
-    advisable: Advisable,
+    changeable: ChangeableColumns,
     goal: EncodedGoal,
     k: int,
     search: Search,
@@ -48,13 +48,13 @@ def find(
     """The options for one person, in no order, and enough of them to choose the best `k` from.
 
     A party gives its own among the `search_inputs`, and the clear twin gives both. The work is sized by the
-    `advisable` columns. `scorer` is the model, and `goal` is this party's share of the person's goal.
+    `changeable` columns. `scorer` is the model, and `goal` is this party's share of the person's goal.
     """
     setup = search_inputs[0].model.setup
     # With nothing to change, the search still scores the person. It then runs on one column with no moves.
     columns = {
-        "alice": list(advisable.alice.columns),
-        "bob": [0] if advisable.is_empty else list(advisable.bob.columns),
+        "alice": list(changeable.alice.columns),
+        "bob": [0] if changeable.is_empty else list(changeable.bob.columns),
     }
     task = CombinationSearch(
         shape=scorer.shape,

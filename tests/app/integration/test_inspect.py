@@ -90,7 +90,7 @@ def inspected(original, tmp_path_factory):
 
 def test_nothing_is_opened_and_it_costs_a_validation(inspected):
     rehearsal, issued, code, _, purposes = inspected
-    assert issued.code is None and purposes == {"ids", "masked", "sealed half"}
+    assert issued.code is None and purposes == {"ids", "masked", "sealed part"}
     assert not any(
         code.encode() in own.read_bytes() for own in rehearsal.folder.glob("alice-state/*.sqlite*")
     )

@@ -120,7 +120,7 @@ def test_sizes_depend_on_no_value_and_the_shares_show_only_rounded_sums(rehearsa
         seen.append(
             {link: [(own.kind, len(own.body)) for own in frames] for link, frames in run.frames.items()}
         )
-        assert run.shapes("alice", "bob").keys() == {"statuses", "decisions", "sealed half"}
+        assert run.shapes("alice", "bob").keys() == {"statuses", "decisions", "sealed part"}
         assert run.shapes("bob", "alice").keys() == {"consents", "mask key"}
     files = sorted((rehearsal.folder / "out").iterdir(), key=lambda own: own.stat().st_mtime_ns)
     assert seen[0] == seen[1] and len({own.stat().st_size for own in files}) == 1

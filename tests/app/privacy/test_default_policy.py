@@ -34,7 +34,7 @@ MESSAGES = {
     "alice": {
         "AlignAccept": "rows",
         "BobColumns": "columns",
-        "Changeable": "columns undeclared",
+        "OwnChangeableColumns": "columns undeclared",
         "Resume": "finished_steps opens_scores min_overlap",
         "Granted": "request needs_consent opens_prediction holder reason_labels rows_as_of",
     },
@@ -47,13 +47,13 @@ MESSAGES = {
         "Predict": QUERY,
         "Notice": f"{QUERY} k search",
         "NextPass": "count",
-        "Changeable": "columns undeclared",
+        "OwnChangeableColumns": "columns undeclared",
     },
 }
 """By receiver: row counts, the shared IDs, the columns and which may change, the study, random names.
 `link_keys` are names of fields from Alice's config, such as `surname`, and are the same for everyone."""
 ENCRYPTED = {
-    "alice": {"Bob's encrypted IDs", "Bob's answers", "sealed half"},
+    "alice": {"Bob's encrypted IDs", "Bob's answers", "sealed part"},
     "bob": {"Alice's blinded IDs", "consents"},
 }
 """The set intersection, the part of a notice that only the person opens, and the proofs of the tokens."""

@@ -98,7 +98,7 @@ def other_run(tmp_path_factory, model):
 
 
 def test_each_party_gets_only_the_listed_messages(run):
-    both = RANKING | {"Block", "Changeable", "Disclosure", "Summaries"}
+    both = RANKING | {"Block", "OwnChangeableColumns", "Disclosure", "Summaries"}
     replies = {"Resume", "Granted", "Saved"}
     assert run.kinds("alice", "bob") == both | replies | {"Ready", "AlignAccept", "BobColumns"}
     requests = {"Prepare", "Predict", "Explain", "Attribute", "Refresh", "AskedIds", "NextPass", "Commit"}

@@ -15,7 +15,7 @@ from tests.support.scorecards import VECTORS, found, random_scorecard
 
 def combinations(card):
     """By the columns' new values: the cost, and each member's gain."""
-    for picked in itertools.product(*([None, *lever.settings] for lever in card.levers)):
+    for picked in itertools.product(*([None, *action.settings] for action in card.actions)):
         settings = [own for own in picked if own]
         key = frozenset((name, change.to) for own in settings for name, change in own.changes.items())
         yield (
@@ -80,7 +80,7 @@ def test_a_model_that_only_guesses_is_sure_of_nothing():
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_every_option_moves_the_lever_of_a_failed_knock_out(seed):
+def test_every_option_moves_the_action_of_a_failed_knock_out(seed):
     card = random_scorecard(seed)
     every, (options, is_certain) = dict(combinations(card)), find_options(card, required=["c2"])
     assert options and all("c2" in own.changes for own in options)

@@ -24,7 +24,11 @@ from scfe_joint.notice.format.envelope import empty_part
 from scfe_joint.notice.options_and_reasons import find_payload
 from scfe_joint.protocol.messages import Notice, answer_id
 from scfe_joint.results import Prediction, Traffic
-from scfe_joint.search.candidates.changeable_columns import Advisable, Changeable, advice_rules
+from scfe_joint.search.candidates.changeable_columns import (
+    ChangeableColumns,
+    OwnChangeableColumns,
+    advice_rules,
+)
 from scfe_mpc.engine import ClearEngine, Engine, Owner
 from scfe_mpc.fixed_point import from_fixed, to_fixed
 
@@ -67,16 +71,16 @@ def own_notice(
     """Issues the notice for a prediction that fell back. `model` holds the person's row."""
     started, scorer, row = time.monotonic(), OwnScorer(model), model.people.row_of[told.id]
     goal, search = request.parsed_goal(config, model), cast(Notice, request.query(config, model)).search
-    rules, changeable = advice_rules(model, request.rules(config, model), declared_only=True)
-    advisable = Advisable(changeable, Changeable(columns=(), undeclared=()))
+    rules, hers = advice_rules(model, request.rules(config, model), declared_only=True)
+    changeable = ChangeableColumns(hers, OwnChangeableColumns(columns=(), undeclared=()))
     (outputs,) = scorer.predict(Examples(model.people.values[[row]], model.schema.encode))
     own, encoded = explanation_inputs(goal.target(outputs), model, scorer, rules, row, outputs, search)
-    payload = find_payload(ClearEngine(), scorer, [own], advisable, encoded, request.k, search)
+    payload = find_payload(ClearEngine(), scorer, [own], changeable, encoded, request.k, search)
     payload = payload._replace(values=payload.values[:, model.setup.columns_of("alice")])
     seconds, traffic = round(time.monotonic() - started, 3), Traffic(rounds=0, bytes=0)
     drafter, shares = NoticeDrafter(config, model, goal), Shares(outputs[None], [payload], 0)
     draft = drafter.draft(
-        told.id, shares, 0, gives_advice=not advisable.is_empty, seconds=seconds, traffic=traffic
+        told.id, shares, 0, gives_advice=not changeable.is_empty, seconds=seconds, traffic=traffic
     )
     name, code = answer_id(random_bytes(6, "request").hex(), 0), new_code()
     is_enough = rule and rule.goal.target().is_met(outputs[None])[0]  # then only a knock-out is a reason

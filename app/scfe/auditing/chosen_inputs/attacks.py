@@ -127,14 +127,17 @@ def counted_options(trial: Trial) -> Guesses:
         if frame.holds(Block) and (block := frame.parse(Block)).purpose == "winners' values":
             counts.append(block.shape[0])
 
-    lever = np.random.default_rng(0).random(len(trial.values)).round(4)
-    is_approved, targets = lever > 0.5, trial.strangers[:_ONE_BY_ONE]
-    baseline = np.full(len(lever), is_approved[targets].mean() > 0.5, float)
+    own_score = np.random.default_rng(0).random(len(trial.values)).round(4)
+    is_approved, targets = own_score > 0.5, trial.strangers[:_ONE_BY_ONE]
+    baseline = np.full(len(own_score), is_approved[targets].mean() > 0.5, float)
     hers, attack = (
-        {"lever": lever, "outcome": lever + np.random.default_rng(1).normal(0, 0.2, len(lever))},
+        {
+            "own_score": own_score,
+            "outcome": own_score + np.random.default_rng(1).normal(0, 0.2, len(own_score)),
+        },
         baseline.copy(),
     )
-    with trial.nodes(hers, observer=observe, columns={"lever": {"change": "any"}}) as nodes:
+    with trial.nodes(hers, observer=observe, columns={"own_score": {"change": "any"}}) as nodes:
         nodes.train()
         nodes.alice.explain([trial.ids[row] for row in targets], "0.5..", k=1, unanswered=id)
     attack[targets[: len(counts)]] = np.equal(counts, 0)

@@ -23,7 +23,7 @@ _LANGUAGE = re.compile(r"[a-z]{2,3}(-[A-Z][a-z]{3})?(-([A-Z]{2}|[0-9]{3}))?")
 def built_in_texts(language: str) -> dict[Literal["fixed", "letter"], dict[str, str]]:
     """The viewer's texts in one of `LANGUAGES`. Alice may replace those of the `letter`. The `fixed` ones
     concern the code, so she must have no say in them."""
-    return dict(json.loads((Path(__file__).parent / "wording" / f"{language}.json").read_bytes()))
+    return dict(json.loads((Path(__file__).parents[1] / "wording" / f"{language}.json").read_bytes()))
 
 
 class Decision(Record):

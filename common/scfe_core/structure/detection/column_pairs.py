@@ -41,7 +41,7 @@ def is_graded_by(labels: Floats, numbers: Floats) -> Bools:
     )
 
 
-def least_gaps(numbers: Floats) -> Floats:
+def minimum_differences(numbers: Floats) -> Floats:
     """Entry (a, b) is the least by which column a exceeds column b, or -inf if a is sometimes lower.
 
     One row in a thousand may be mistyped. No test against chance is needed: a gap that holds by luck only

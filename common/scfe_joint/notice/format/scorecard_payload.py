@@ -1,6 +1,6 @@
 """What the parties hold in additive shares for a scorecard's notice. The person's device finds the options.
 
-A *lever* is a set of one party's columns that change together, with a list of alternative settings. Levers
+An *action* is a set of one party's columns that change together, with a list of alternative settings. Actions
 share no column, so their gains add up. The arrays go by changeable column, since that is all that the peer
 knows of them.
 """
@@ -38,14 +38,14 @@ class ScorecardPayload(NamedTuple):
     """The outputs for the person as they are."""
     members: Ints
     """Each member's part of the person's logit."""
-    levers: Ints
-    """For each changeable column: zero if it cannot move, or else one more than its lever's first column."""
+    actions: Ints
+    """For each changeable column: zero if it cannot move, or else one more than its action's first column."""
     is_offered: Ints
     """By column and setting, like the next three."""
     values: Ints
     """As `value_words`."""
     costs: Ints
-    """A setting's whole cost stands at its lever's first column."""
+    """A setting's whole cost stands at its action's first column."""
     gains: Ints
     """Also by member: its part of what this column adds to the logit."""
     reason_exists: Ints
@@ -59,9 +59,9 @@ class ScorecardPayload(NamedTuple):
         own, count = cls(**sums), len(search.columns)
         if (
             own.zero[0]
-            or (own.present.shape, own.levers.shape) != ((outputs,), (count,))
+            or (own.present.shape, own.actions.shape) != ((outputs,), (count,))
             or not np.isin([*own.is_offered.flat, *own.reason_exists], (0, 1)).all()
-            or not np.isin(own.levers, range(1 + count)).all()
+            or not np.isin(own.actions, range(1 + count)).all()
             or not np.isin(own.reason_columns, range(columns)).all()
         ):
             raise ValueError("the shares do not belong together")

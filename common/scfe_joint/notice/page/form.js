@@ -51,11 +51,11 @@ async function openChosen() {
   const envelope = await chosenEnvelope(), unsealed = await unseal(envelope, byId("code").value);
   const own = new Language(envelope.language, unsealed.wording);
   const button = (key, onclick) => Object.assign(element("button.button", own.say(key)), { onclick });
-  const actions = [button("print_button", () => print()), button("close_button", () => showLetter())];
+  const buttons = [button("print_button", () => print()), button("close_button", () => showLetter())];
   const letter = writeLetter(readNotice(unsealed), own);
   byId("letter").lang = own.tag;
   warn();
-  showLetter(letter, element("div.actions", actions));
+  showLetter(letter, element("div.buttons", buttons));
 }
 
 const tellingProblems = (step) => async (event) => {

@@ -144,7 +144,7 @@ function writeLetter(notice, language) {
   function choices() {
     const { scorecard } = notice, lead = element("div"), listed = element("div"), status = element("p.remaining");
     status.setAttribute("role", "status");
-    const offered = scorecard?.levers.flatMap((lever) => lever.settings) ?? counterfactuals;
+    const offered = scorecard?.actions.flatMap((action) => action.settings) ?? counterfactuals;
     const asked = lines.filter((line) => offered.some((own) => stepsOf(own)[0].some(({ fact }) => fact === line)));
     const ticks = asked.map(() => Object.assign(element("input"), { type: "checkbox", onchange: update }));
     const trying = scorecard && asked.length > 0 && whatIf(notice, language, {

@@ -1,20 +1,20 @@
-// A scorecard's levers, and the options that follow from them. scorecard/offered_changes.py and options.py explain both,
+// A scorecard's actions, and the options that follow from them. scorecard/offered_changes.py and options.py explain both,
 // and must give the same answers. Every logit is an integer.
 
 const UNIT = 2 ** 18, DROPPED_BITS = 16n, FAR = 2 ** 36;
 const SURE = 0, MET = 1, SHORT = 2;
-const MOST_LEVERS = 10, MOST_PLANS = 32, LEAST_SHARE = 8, ROUNDING = 128, WIDENING = 2, QUARTERS = 4;
+const MOST_ACTIONS = 10, MOST_PLANS = 32, LEAST_SHARE = 8, ROUNDING = 128, WIDENING = 2, QUARTERS = 4;
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const added = (first, second) => first.map((number, at) => number + second[at]);
 
 function readScorecard(payload, search, question, goal, facts) {
   const shifted = (words) => words.map((word) => Number(word >> DROPPED_BITS));
-  const places = payload.levers.map((_, at) => at);
-  ensure(payload.levers.length === search.columns.length && payload.levers.every((word) => word >= 0 && word <= places.length));
+  const places = payload.actions.map((_, at) => at);
+  ensure(payload.actions.length === search.columns.length && payload.actions.every((word) => word >= 0 && word <= places.length));
   ensure(payload.is_offered.flat().every((word) => word === 0n || word === 1n));
-  const levers = places.filter((first) => Number(payload.levers[first]) === first + 1).map((first) => {
-    const rows = places.filter((at) => Number(payload.levers[at]) === first + 1);
+  const actions = places.filter((first) => Number(payload.actions[first]) === first + 1).map((first) => {
+    const rows = places.filter((at) => Number(payload.actions[at]) === first + 1);
     const own = rows.map((at) => facts[search.columns[at]]);
     const settings = payload.is_offered[first].flatMap((isOffered, at) => (isOffered ? [{
       changes: changes(own, rows.map((row) => payload.values[row][at])),
@@ -25,7 +25,7 @@ function readScorecard(payload, search, question, goal, facts) {
   });
   const [low, high] = logitBounds(question, goal);
   return {
-    levers: levers.filter((lever) => lever.settings.length), members: shifted(payload.members), low, high,
+    actions: actions.filter((action) => action.settings.length), members: shifted(payload.members), low, high,
     room: search.room === null ? null : Math.min(Math.ceil(search.room * UNIT), Math.floor((high - low) / 4)),
     margin: search.margin, is_relative: (question.are_percentages ?? []).includes(true),
     k: search.k, max_changes: search.max_changes, classes: question.classes, centre: question.centre, scale: question.scale,
@@ -68,7 +68,7 @@ function tierOf(card, gains) {
   return logits.every((own) => own >= QUARTERS * (card.low + room) && own <= QUARTERS * (card.high - room)) ? SURE : MET;
 }
 
-/** Any settings, one at most from each lever, as an option. */
+/** Any settings, one at most from each action, as an option. */
 function optionOf(card, settings, tier) {
   const gains = settings.map((own) => own.gains).reduce(added, card.members.map(() => 0));
   const own = tier ?? tierOf(card, gains);
@@ -88,7 +88,7 @@ const requiredBy = (reasons) => reasons.filter((own) => own.reason).map((own) =>
 function findOptions(card, barred = [], required = []) {
   if (!required.length) return optionsFrom(card, barred);
   const start = [];
-  const levers = card.levers.map(({ columns, settings }) => {
+  const actions = card.actions.map(({ columns, settings }) => {
     const allowed = settings.filter((own) => isAllowed(own, barred));
     if (!allowed.length || !columns.some((column) => required.includes(column))) return { columns, settings };
     const first = allowed.reduce((least, own) => (own.cost < least.cost ? own : least)), undone = first.gains.map((gain) => -gain);
@@ -97,7 +97,7 @@ function findOptions(card, barred = [], required = []) {
   });
   if (!required.every((column) => start.some((own) => own.columns.includes(column)))) return { counterfactuals: [], out_of_reach: true };
   const alone = optionOf(card, start), members = start.map((own) => own.gains).reduce(added, card.members);
-  const found = alone.reaches_goal ? { counterfactuals: [], out_of_reach: false } : optionsFrom({ ...card, levers, members }, barred);
+  const found = alone.reaches_goal ? { counterfactuals: [], out_of_reach: false } : optionsFrom({ ...card, actions, members }, barred);
   const completed = found.counterfactuals.map((option) => {
     const kept = start.filter((own) => isAllowed(option, own.columns));
     return { ...option, changes: Object.fromEntries([...kept, option].flatMap((own) => Object.entries(own.changes))) };
@@ -108,14 +108,14 @@ function findOptions(card, barred = [], required = []) {
 function optionsFrom(card, barred) {
   const now = sum(card.members);
   const [sign, need] = now - card.low < card.high - now ? [1, card.low - now] : [-1, now - card.high];
-  const helpful = card.levers.map((lever) => lever.settings.filter((own) => isAllowed(own, barred)).map((own) => (
+  const helpful = card.actions.map((action) => action.settings.filter((own) => isAllowed(own, barred)).map((own) => (
     { cost: own.cost, progress: sign * sum(own.gains), least: sign * sum(own.gains), gains: own.gains, settings: [own] }
   )).filter((own) => own.progress > 0));
   const isOutOfReach = sum(helpful.map(mostProgress)) < need;
   const agreed = helpful.map((steps) => steps.filter((own) => widened(card, own.gains).every((part) => sign * part > 0)));
-  let chosen = searchLevers(card, agreed);
+  let chosen = searchActions(card, agreed);
   if (!isOutOfReach && chosen.every(({ tier }) => tier === SHORT)) {
-    const doubted = searchLevers(card, helpful).filter(({ tier }) => tier !== SHORT).map((own) => ({ ...own, tier: MET }));
+    const doubted = searchActions(card, helpful).filter(({ tier }) => tier !== SHORT).map((own) => ({ ...own, tier: MET }));
     if (doubted.length) chosen = doubted;
   }
   return { counterfactuals: chosen.map(({ settings, tier }) => optionOf(card, settings, tier)), out_of_reach: isOutOfReach };
@@ -123,19 +123,19 @@ function optionsFrom(card, barred) {
 
 const mostProgress = (plans) => Math.max(0, ...plans.map((own) => own.progress));
 
-function searchLevers(card, all) {
-  const levers = all.filter((steps) => steps.length).sort((a, b) => mostProgress(b) - mostProgress(a)).slice(0, MOST_LEVERS);
+function searchActions(card, all) {
+  const actions = all.filter((steps) => steps.length).sort((a, b) => mostProgress(b) - mostProgress(a)).slice(0, MOST_ACTIONS);
   const now = sum(card.members), overshoot = now < card.low ? card.high - now : now - card.low;
   const joined = (a, b) => ({
     cost: a.cost + b.cost, progress: a.progress + b.progress, least: Math.min(a.least, b.least),
     gains: added(a.gains, b.gains), settings: [...a.settings, ...b.settings],
   });
   const found = [], short = [], fronts = [[]], tiers = [SHORT];
-  for (let mask = 1; mask < 1 << levers.length; mask += 1) {
-    const places = levers.map((_, at) => at).filter((at) => mask >> at & 1), last = places.at(-1);
+  for (let mask = 1; mask < 1 << actions.length; mask += 1) {
+    const places = actions.map((_, at) => at).filter((at) => mask >> at & 1), last = places.at(-1);
     let tier = Math.min(...places.map((at) => tiers[mask ^ 1 << at])), plans = [];
     if (tier !== SURE && places.length <= card.max_changes) {
-      plans = places.length > 1 ? fronts[mask ^ 1 << last].flatMap((a) => levers[last].map((b) => joined(a, b))) : levers[last];
+      plans = places.length > 1 ? fronts[mask ^ 1 << last].flatMap((a) => actions[last].map((b) => joined(a, b))) : actions[last];
       plans = plans.filter((own) => own.progress <= overshoot).sort((a, b) => a.cost - b.cost || b.progress - a.progress);
     }
     const [best] = plans.filter((own) => LEAST_SHARE * own.least >= own.progress)
@@ -154,7 +154,7 @@ function searchLevers(card, all) {
   const room = card.room ?? 0;
   const withRoom = found.filter((own) => now + sum(own.gains) >= card.low + room && now + sum(own.gains) <= card.high - room);
   const fit = withRoom.length ? withRoom : found;
-  const avoiding = levers.map((_, at) => fit.find((own) => !(own.mask >> at & 1)));
+  const avoiding = actions.map((_, at) => fit.find((own) => !(own.mask >> at & 1)));
   const needed = fit.filter((own) => own === fit[0] || avoiding.includes(own));
   const kept = [...needed, ...fit.filter((own) => own.tier === SURE && !needed.includes(own))].slice(0, card.k);
   return fit.filter((own) => kept.includes(own));

@@ -1,20 +1,20 @@
-// A scorecard's what-if: a slider or a list for each lever, and the plan that they make, with its result.
+// A scorecard's what-if: a slider or a list for each action, and the plan that they make, with its result.
 
 /** `letter` has the letter's own means of wording a plan: `said`, `stepsOf` and `plan`. */
 function whatIf(notice, language, letter) {
   const card = notice.scorecard, { said, stepsOf } = letter, chosen = new Map();
-  const controls = element("div.levers"), gauge = element("div.gauge"), own = element("div.own-plan");
+  const controls = element("div.actions"), gauge = element("div.gauge"), own = element("div.own-plan");
   const status = element("p"), line = element("div");
   status.setAttribute("role", "status");
   gauge.append(status, line);
   // With the two extreme plans on it, the line keeps its ends while the result moves.
   const extremes = [Math.min, Math.max].map((pick) => ({
-    ...predictionAt(card, sum(card.levers.map((lever) => pick(0, ...lever.settings.map((one) => sum(one.gains)))))),
+    ...predictionAt(card, sum(card.actions.map((action) => pick(0, ...action.settings.map((one) => sum(one.gains)))))),
     reaches_goal: true,
   }));
 
   function showResult() {
-    const settings = card.levers.map((lever) => chosen.get(lever)).filter(Boolean);
+    const settings = card.actions.map((action) => chosen.get(action)).filter(Boolean);
     const isCleared = requiredBy(notice.reasons).every((column) => settings.some((one) => Object.hasOwn(one.changes, column)));
     const plan = settings.length ? optionOf(card, settings, isCleared ? undefined : SHORT) : null, scale = new Scale(notice, language, notice, [plan ?? [], extremes].flat());
     const value = scale.measure(plan ?? notice), badge = plan ? badgeOf(plan) : "short";
@@ -24,7 +24,7 @@ function whatIf(notice, language, letter) {
     own.replaceChildren(...(plan ? [letter.plan(plan, scale)] : []));
   }
 
-  function control(lever, settings) {
+  function control(action, settings) {
     const steps = settings.map((setting) => stepsOf(setting)[0]);
     const lines = [...new Set(steps.flat().map(({ fact }) => fact))], [first] = lines;
     const stops = [{ value: first.value }, ...settings.map((setting, at) => ({ setting, steps: steps[at], value: steps[at][0].to }))];
@@ -40,27 +40,27 @@ function whatIf(notice, language, letter) {
     const shown = isSlider && picture("bdi.after");
     const take = () => {
       const stop = stops[input.value];
-      chosen.set(lever, stop.setting);
+      chosen.set(action, stop.setting);
       if (!isSlider) return;
       shown.textContent = textOf(stop);
       input.setAttribute("aria-valuetext", shown.textContent);
     };
-    input.value = stops.findIndex((stop) => stop.setting === chosen.get(lever));
+    input.value = stops.findIndex((stop) => stop.setting === chosen.get(action));
     input.oninput = () => {
       take();
       showResult();
     };
     take();
-    return element("label.lever", element("span.line", stressed(language.list(lines.map((fact) => fact.label))), " ", shown), input);
+    return element("label.action", element("span.line", stressed(language.list(lines.map((fact) => fact.label))), " ", shown), input);
   }
 
   let barred = [];
   function show(columns = barred) {
     barred = columns;
-    controls.replaceChildren(...card.levers.flatMap((lever) => {
-      const settings = lever.settings.filter((setting) => isAllowed(setting, barred));
-      if (!settings.includes(chosen.get(lever))) chosen.delete(lever);
-      return settings.length ? [control(lever, settings)] : [];
+    controls.replaceChildren(...card.actions.flatMap((action) => {
+      const settings = action.settings.filter((setting) => isAllowed(setting, barred));
+      if (!settings.includes(chosen.get(action))) chosen.delete(action);
+      return settings.length ? [control(action, settings)] : [];
     }));
     showResult();
   }

@@ -23,15 +23,15 @@ class Setting(Result):
     """Each member's part of what it adds to the logit."""
 
 
-class Lever(Result):
-    """Columns that change together. Levers share no column, so their gains add up."""
+class Action(Result):
+    """Columns that change together. Actions share no column, so their gains add up."""
 
     columns: tuple[str, ...]
     settings: tuple[Setting, ...]
 
 
 class Scorecard(Result):
-    levers: tuple[Lever, ...]
+    actions: tuple[Action, ...]
     members: tuple[int, ...]
     """Each member's part of the person's logit."""
     low: int
@@ -57,9 +57,9 @@ class Scorecard(Result):
         changes: Callable[[list[int], Ints], dict[str, Change]],
     ) -> Self:
         """`bounds` are the goal's, and `names` those of all columns. `changes` reads some columns' values."""
-        levers = []
-        for first in np.flatnonzero(payload.levers == 1 + np.arange(len(payload.levers))):
-            rows = np.flatnonzero(payload.levers == 1 + first)
+        actions = []
+        for first in np.flatnonzero(payload.actions == 1 + np.arange(len(payload.actions))):
+            rows = np.flatnonzero(payload.actions == 1 + first)
             places, gains = (
                 [search.columns[at] for at in rows],
                 (payload.gains[rows] >> DROPPED_BITS).sum(axis=0),
@@ -69,12 +69,12 @@ class Scorecard(Result):
                 for at in np.flatnonzero(payload.is_offered[first])
                 if (own := changes(places, payload.values[rows, at]))
             ]
-            levers += [Lever(columns=tuple(names[at] for at in places), settings=tuple(settings))] * bool(
+            actions += [Action(columns=tuple(names[at] for at in places), settings=tuple(settings))] * bool(
                 settings
             )
         low, high = _logit_bounds(question, *bounds)
         return cls(
-            levers=tuple(levers),
+            actions=tuple(actions),
             members=(payload.members >> DROPPED_BITS).tolist(),
             low=low,
             high=high,

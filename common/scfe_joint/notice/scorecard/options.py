@@ -1,9 +1,9 @@
 """Finds a scorecard's options from the gains of the offered settings. page/scorecard.js does the same.
 
-Each set of levers gets its cheapest sure plan or, failing that, the one that meets the goal by most. A set
+Each set of actions gets its cheapest sure plan or, failing that, the one that meets the goal by most. A set
 is out if a smaller one within it does as well, so every change of an option is needed. A set's plans extend
-those of the set without its last lever, of which only the Pareto front of cost and gain is kept. The work is
-bounded by 2^_MOST_LEVERS fronts of `_MOST_PLANS`.
+those of the set without its last action, of which only the Pareto front of cost and gain is kept. The work is
+bounded by 2^_MOST_ACTIONS fronts of `_MOST_PLANS`.
 """
 
 import functools
@@ -12,11 +12,11 @@ import operator
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from scfe_joint.notice.scorecard.offered_changes import Lever, Scorecard, Setting
+from scfe_joint.notice.scorecard.offered_changes import Action, Scorecard, Setting
 from scfe_joint.results import Counterfactual
 
 _SURE, _MET, _SHORT = range(3)
-_MOST_LEVERS, _MOST_PLANS = 10, 32
+_MOST_ACTIONS, _MOST_PLANS = 10, 32
 _LEAST_SHARE = 8
 """Each change gives at least this fraction of an option's gain. With less, noise fills the last gap."""
 _ROUNDING = 128
@@ -41,29 +41,29 @@ def find_options(
     """The options that change no `barred` column, or else the nearest. Also returns whether it is certain
     that no combination of the other settings reaches the goal.
 
-    The `required` columns fail a knock-out rule, which every setting of their levers clears. The search
+    The `required` columns fail a knock-out rule, which every setting of their actions clears. The search
     starts from the cheapest of those, and if that is enough it is the only option.
     """
     if not required:
         return _options(card, barred)
-    levers, start = list(card.levers), dict[tuple[str, ...], Setting]()
-    for at, lever in enumerate(levers):
-        allowed = [own for own in lever.settings if not any(column in barred for column in own.changes)]
-        if allowed and any(column in required for column in lever.columns):
-            first = start[lever.columns] = min(allowed, key=lambda own: own.cost)
+    actions, start = list(card.actions), dict[tuple[str, ...], Setting]()
+    for at, action in enumerate(actions):
+        allowed = [own for own in action.settings if not any(column in barred for column in own.changes)]
+        if allowed and any(column in required for column in action.columns):
+            first = start[action.columns] = min(allowed, key=lambda own: own.cost)
             further = (
                 Setting(
                     changes=own.changes, cost=own.cost - first.cost, gains=_sum(own.gains, first.gains, -1)
                 )
                 for own in allowed
             )
-            levers[at] = Lever(columns=lever.columns, settings=tuple(further))
+            actions[at] = Action(columns=action.columns, settings=tuple(further))
     if not set(required) <= {column for columns in start for column in columns}:
         return (), True
     gains = functools.reduce(_sum, (own.gains for own in start.values()))
     options, is_out_of_reach = tuple[Counterfactual, ...](), False
     if (tier := _tier(card, _Plan(0, 0, 0, gains, ()))) == _SHORT:
-        moved = card.model_copy(update={"levers": tuple(levers), "members": _sum(card.members, gains)})
+        moved = card.model_copy(update={"actions": tuple(actions), "members": _sum(card.members, gains)})
         options, is_out_of_reach = _options(moved, barred)
     alone = Counterfactual(
         **card.prediction(sum(gains)), changes={}, sure=tier == _SURE, reaches_goal=tier != _SHORT
@@ -86,10 +86,10 @@ def _options(card: Scorecard, barred: Collection[str]) -> tuple[tuple[Counterfac
     helpful = [
         [
             _Plan(own.cost, sign * sum(own.gains), sign * sum(own.gains), own.gains, (own,))
-            for own in lever.settings
+            for own in action.settings
             if sign * sum(own.gains) > 0 and not any(column in barred for column in own.changes)
         ]
-        for lever in card.levers
+        for action in card.actions
     ]
     is_out_of_reach = sum(max((own.progress for own in steps), default=0) for steps in helpful) < need
     # A change that only some members find helpful is usually noise, and so the last resort.
@@ -111,20 +111,22 @@ def _options(card: Scorecard, barred: Collection[str]) -> tuple[tuple[Counterfac
     return tuple(options), is_out_of_reach
 
 
-def _search(card: Scorecard, levers: list[list[_Plan]]) -> list[tuple[int, _Plan]]:
-    levers = sorted(filter(None, levers), key=lambda steps: -max(own.progress for own in steps))[
-        :_MOST_LEVERS
+def _search(card: Scorecard, actions: list[list[_Plan]]) -> list[tuple[int, _Plan]]:
+    actions = sorted(filter(None, actions), key=lambda steps: -max(own.progress for own in steps))[
+        :_MOST_ACTIONS
     ]
     found, short, now = [], [], sum(card.members)
     fronts, tiers = [list[_Plan]()], [_SHORT]
-    for mask in range(1, 1 << len(levers)):
+    for mask in range(1, 1 << len(actions)):
         last = mask.bit_length() - 1
         tier = min(tiers[mask ^ 1 << at] for at in range(last + 1) if mask >> at & 1)
         plans = []
         if tier != _SURE and mask.bit_count() <= card.max_changes:
             earlier = fronts[mask ^ 1 << last]
             plans = (
-                [_joined(a, b) for a in earlier for b in levers[last]] if mask != 1 << last else levers[last]
+                [_joined(a, b) for a in earlier for b in actions[last]]
+                if mask != 1 << last
+                else actions[last]
             )
             overshoot = card.high - now if now < card.low else now - card.low
             plans = sorted((p for p in plans if p.progress <= overshoot), key=lambda p: (p.cost, -p.progress))
@@ -144,7 +146,7 @@ def _search(card: Scorecard, levers: list[list[_Plan]]) -> list[tuple[int, _Plan
     # Beside a solid option, one that only grazes the goal is poor advice. Ruling columns out brings it back.
     with_room = range(card.low + (card.room or 0), card.high - (card.room or 0) + 1)
     found = [own for own in found if now + sum(own[3].gains) in with_room] or found
-    avoiding = [next((own for own in found if not own[2] >> at & 1), found[0]) for at in range(len(levers))]
+    avoiding = [next((own for own in found if not own[2] >> at & 1), found[0]) for at in range(len(actions))]
     needed = [own for own in found if own is found[0] or own in avoiding]
     kept = [*needed, *(own for own in found if own[0] == _SURE and own not in needed)][: card.k]
     return [(own[0], own[3]) for own in found if own in kept]

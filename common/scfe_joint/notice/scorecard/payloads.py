@@ -23,7 +23,7 @@ from scfe_joint.notice.shares.scorecard_notices import (
     ScorecardInputs,
     ScorecardNotices,
 )
-from scfe_joint.search.candidates.changeable_columns import Advisable
+from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
 from scfe_joint.search.candidates.costs import Proposer
 from scfe_joint.search.candidates.search_input import SearchInput, value_words
 from scfe_joint.search.candidates.value_grids import moves
@@ -37,10 +37,10 @@ _TIMED_ROWS, _DEADLINE, _SPARE_SECONDS = 8, 1.3, 0.01
 """A pass's deadline is this multiple of the time that as many full rows take, and one row more."""
 
 
-class _Levers(NamedTuple):
+class _Actions(NamedTuple):
     """By person, and then as in `ScorecardPayload`. `values` are the person's where none is offered."""
 
-    levers: Ints
+    actions: Ints
     is_offered: Ints
     values: Floats
     costs: Floats
@@ -51,7 +51,7 @@ def scorecard_payloads(
     scorer: ScorecardScorer,
     search_inputs: Sequence[SearchInput],
     rows: Sequence[int],
-    advisable: Advisable,
+    changeable: ChangeableColumns,
     outputs: Ints,
     goal: ReasonGoal,
     search: Search,
@@ -61,18 +61,18 @@ def scorecard_payloads(
     A party gives its own among the `search_inputs`, and the clear twin gives both. `outputs` are the model's.
     """
     task = ScorecardNotices(
-        shape=scorer.shape, rows=len(rows), alice=advisable.alice.columns, bob=advisable.bob.columns
+        shape=scorer.shape, rows=len(rows), alice=changeable.alice.columns, bob=changeable.bob.columns
     )
     inputs, first_of = [*map(task.blank_inputs, BOTH)], {"alice": 0, "bob": len(task.alice)}
-    levers = zeros(len(rows), len(task.alice) + len(task.bob))
-    is_offered, values, costs = (zeros(*levers.shape, SETTINGS) for _ in range(3))
+    actions = zeros(len(rows), len(task.alice) + len(task.bob))
+    is_offered, values, costs = (zeros(*actions.shape, SETTINGS) for _ in range(3))
     for own in search_inputs:
         columns, people, schema = (
             list(task.changeable(own.side)),
             own.model.people.values[[*rows]],
             own.model.schema,
         )
-        found = _find_levers(own, people, columns, search, hides_time=len(search_inputs) == 1)
+        found = _find_actions(own, people, columns, search, hides_time=len(search_inputs) == 1)
         whole, changes = scorer.inputs(own.side, schema.encode(people)), []
         for place, at in enumerate(columns):
             moved = scorer.column_inputs(
@@ -80,18 +80,19 @@ def scorecard_payloads(
             )
             changes.append(moved - np.repeat(whole[:, scorer.shape.spans(own.side)[at]], SETTINGS, axis=0))
         inputs[BOTH.index(own.side)] = ScorecardInputs(whole, changes, *_reason_weights(own, people))
-        places, changeable = (
-            slice(first := first_of[own.side], first + len(columns)),
-            Schema(columns=[schema.columns[at] for at in columns]),
+        places = slice(first := first_of[own.side], first + len(columns))
+        offered = Schema(columns=[schema.columns[at] for at in columns])
+        actions[:, places], is_offered[:, places] = (
+            found.actions + first * (found.actions > 0),
+            found.is_offered,
         )
-        levers[:, places], is_offered[:, places] = found.levers + first * (found.levers > 0), found.is_offered
         values[:, places] = (
-            value_words(changeable, found.values.swapaxes(1, 2)).swapaxes(1, 2) * found.is_offered
+            value_words(offered, found.values.swapaxes(1, 2)).swapaxes(1, 2) * found.is_offered
         )
         costs[:, places] = to_fixed(found.costs, COST_BITS)
     members, gains, exists, reasons = task.run(engine, scorer.shared_weights, inputs, outputs, goal)
     return ScorecardPayload(
-        outputs, members, levers, is_offered, values, costs, gains, exists, reasons, zeros(len(rows), 1)
+        outputs, members, actions, is_offered, values, costs, gains, exists, reasons, zeros(len(rows), 1)
     )
 
 
@@ -109,11 +110,11 @@ def for_each_person(payloads: ScorecardPayload, masks: Stream, sign: int) -> lis
     return [ScorecardPayload(*own) for own in zip(*fresh._replace(**rounded), strict=True)]
 
 
-def _find_levers(
+def _find_actions(
     own: SearchInput, people: Floats, columns: list[int], search: Search, *, hides_time: bool
-) -> _Levers:
+) -> _Actions:
     """With `hides_time`, the time taken depends on the number of people alone."""
-    found = _Levers(
+    found = _Actions(
         zeros(len(people), len(columns)),
         zeros(len(people), len(columns), SETTINGS),
         np.repeat(people[:, columns, None], SETTINGS, axis=2),
@@ -129,7 +130,7 @@ def _find_levers(
         for row, person in enumerate(people if columns else ()):
             for unit, (values, costs) in _settings(own, person, search).items():
                 places, count = [columns.index(at) for at in unit], len(values)
-                found.levers[row, places], found.is_offered[row, places, :count] = 1 + min(places), 1
+                found.actions[row, places], found.is_offered[row, places, :count] = 1 + min(places), 1
                 found.values[row, places, :count], found.costs[row, min(places), :count] = values.T, costs
     return found
 
@@ -137,7 +138,7 @@ def _find_levers(
 def _settings(
     own: SearchInput, person: Floats, search: Search
 ) -> dict[tuple[int, ...], tuple[Floats, Floats]]:
-    """By lever: its columns' values under each setting, and the settings' costs."""
+    """By action: its columns' values under each setting, and the settings' costs."""
     grids, found = defaultdict(list), {}
     for move in moves(own.population, own.rules, person, SETTINGS, search.donors):
         is_new = np.append(True, (move.values[1:] != move.values[:-1]).any(axis=1))
@@ -154,7 +155,7 @@ def _settings(
 
 
 def _rooms(grids: Sequence[Floats]) -> list[int]:
-    """How many of a lever's settings each of its moves gets. They take turns."""
+    """How many of an action's settings each of its moves gets. They take turns."""
     turns = sorted((step, at) for at, grid in enumerate(grids) for step in range(len(grid)))[:SETTINGS]
     return [sum(at == own for _, own in turns) for at in range(len(grids))]
 

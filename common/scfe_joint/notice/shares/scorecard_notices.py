@@ -20,7 +20,7 @@ from scfe_mpc.fixed_point import FRACTION_BITS, matmul, zeros
 from scfe_mpc.task import Task
 
 SETTINGS = 12
-"""Of each lever."""
+"""Of each action."""
 WHOLE = 12
 """The weight of a column's points in its own reason. A derived column's is parted among its inputs."""
 _LOSS_FRACTION_BITS, _LOSS_BITS = 8, 20

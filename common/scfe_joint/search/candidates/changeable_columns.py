@@ -17,7 +17,7 @@ from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.plausibility.population_statistics import Population
 
 
-class Changeable(Message):
+class OwnChangeableColumns(Message):
     """One party's columns that may change, by position. It follows from its config, and from no person."""
 
     columns: tuple[int, ...] = Field(max_length=MAX_COLUMNS)
@@ -25,11 +25,11 @@ class Changeable(Message):
     """Those among them that only `explain` moves."""
 
 
-class Advisable(NamedTuple):
+class ChangeableColumns(NamedTuple):
     """What both parties may change in one request."""
 
-    alice: Changeable
-    bob: Changeable
+    alice: OwnChangeableColumns
+    bob: OwnChangeableColumns
 
     @property
     def is_empty(self) -> bool:
@@ -40,7 +40,7 @@ class Advisable(NamedTuple):
         return [shapes[at].name for own, shapes in sides for at in own.undeclared]
 
 
-def advice_rules(model: Model, rules: Rules, *, declared_only: bool) -> tuple[Rules, Changeable]:
+def advice_rules(model: Model, rules: Rules, *, declared_only: bool) -> tuple[Rules, OwnChangeableColumns]:
     """The `rules` with every column fixed that advice must leave alone, and what the peer is told of that.
 
     With `declared_only`, as for a notice, only columns that set `change` may lead a change. Otherwise all
@@ -51,7 +51,7 @@ def advice_rules(model: Model, rules: Rules, *, declared_only: bool) -> tuple[Ru
     undeclared = {at for at, limit in enumerate(rules.limits) if limit.status == "undeclared"}
     free = {at for at in undeclared if not _is_immutable(schema.columns[at])}
     ties = bind((*rules.relations, *schema.relations), schema.columns)
-    groups = joined([*copies, *rules.units, *(tie.at for tie in ties if is_one_fact(tie))])
+    groups = joined([*copies, *rules.units, *(tie.at for tie in ties if is_one_to_one_relation(tie))])
 
     def with_followers(leaders: set[int]) -> set[int]:
         found = leaders.union(*(free.intersection(group) for group in groups if leaders.intersection(group)))
@@ -68,7 +68,7 @@ def advice_rules(model: Model, rules: Rules, *, declared_only: bool) -> tuple[Ru
         else replace(own, may_rise=False, may_fall=False)
         for at, own in enumerate(rules.limits)
     )
-    told = Changeable(
+    told = OwnChangeableColumns(
         columns=tuple(sorted(changeable)), undeclared=tuple(sorted(changeable - with_followers(declared)))
     )
     return replace(rules, limits=limits, copies=copies), told
@@ -76,18 +76,18 @@ def advice_rules(model: Model, rules: Rules, *, declared_only: bool) -> tuple[Ru
 
 def exchange_changeable(
     party: Party, model: Model, rules: Rules, *, declared_only: bool
-) -> tuple[Rules, Advisable]:
+) -> tuple[Rules, ChangeableColumns]:
     """This party's `advice_rules`, and what both may change. Each calls it once for a request."""
     setup, (rules, own) = model.setup, advice_rules(model, rules, declared_only=declared_only)
     party.peer.send(own)
-    theirs, count = party.peer.receive(Changeable), len(setup.peer_columns(party.side))
+    theirs, count = party.peer.receive(OwnChangeableColumns), len(setup.peer_columns(party.side))
     is_in_order = list(theirs.columns) == [at for at in range(count) if at in theirs.columns]
     if not (is_in_order and set(theirs.undeclared) <= set(theirs.columns)):
         raise party.peer.fault("named a column that it does not have")
-    return rules, Advisable(own, theirs) if party.side == "alice" else Advisable(theirs, own)
+    return rules, ChangeableColumns(own, theirs) if party.side == "alice" else ChangeableColumns(theirs, own)
 
 
-def is_one_fact(tie: Tie) -> bool:
+def is_one_to_one_relation(tie: Tie) -> bool:
     """Whether its columns all say the same: a one-hot group, or a label and the number that goes with it."""
     is_one_to_one = isinstance(tie, Pairing) and all(0 < len(own) == len(set(own)) for own in tie.pairs.T)
     return is_one_to_one or isinstance(tie, OneHot)

@@ -6,7 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from scfe_core.structure.detection.column_pairs import NEAR_COPY, is_graded_by, least_gaps, rank_correlations
+from scfe_core.structure.detection.column_pairs import (
+    NEAR_COPY,
+    is_graded_by,
+    minimum_differences,
+    rank_correlations,
+)
 from scfe_core.structure.relations import bind, joined
 from scfe_core.tables.schema import Schema
 from scfe_core.type_aliases import Floats
@@ -36,7 +41,7 @@ class Population:
 
         rows = training[:_PAIRED_ROWS]
         numbers = self.numbers(rows)
-        self.gaps = np.where(is_compared, least_gaps(numbers), -np.inf)
+        self.gaps = np.where(is_compared, minimum_differences(numbers), -np.inf)
         """Entry (a, b) is the least by which column a exceeds column b in real rows, or -inf."""
 
         derived = [tie.derived for tie in bind(schema.relations, schema.columns) if tie.derived is not None]
