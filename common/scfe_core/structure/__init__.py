@@ -1,1 +1,1 @@
-"""What ties a party's values down: relations among columns, grids and codes, as told or as found."""
+"""What constrains a party's values: relations among columns, grids and codes, configured or detected."""

@@ -33,13 +33,13 @@ def computed_relations(table: Table, rules: Mapping[str, ColumnRule]) -> tuple[R
 
 def check_stored_models(schema: Schema, table: Table) -> None:
     """Refuses newer rows, with the `schema`'s columns, if another model than the stored one scored them."""
-    for tie in bind((own for own in schema.relations if own.computation), schema.columns, table.fields):
+    for relation in bind((own for own in schema.relations if own.computation), schema.columns, table.fields):
         if (
             len(table.values) >= _FEWEST_ROWS
-            and (~tie.holds(_sample(table).values)).mean() > _MISMATCHED_SHARE
+            and (~relation.holds(_sample(table).values)).mean() > _MISMATCHED_SHARE
         ):
             raise InputError(
-                f"`{tie.columns[0].name}` no longer matches the model that `prepare` stored for it",
+                f"`{relation.columns[0].name}` no longer matches the model that `prepare` stored for it",
                 "correct the column, or name the new model under `computed_by` and run `prepare`",
             )
 

@@ -11,7 +11,7 @@ from scfe_core.structure.config_cells import codes_of, step_of
 from scfe_core.structure.detection.formula_discovery import find_equations
 from scfe_core.structure.detection.relation_patterns import find_inequalities, find_one_hot, find_pairings
 from scfe_core.structure.detection.special_values import find_codes, find_levels, find_step, usual_range
-from scfe_core.structure.relations import MOST_ROWS, Arithmetic, Tie, bind, relation_in
+from scfe_core.structure.relations import MOST_ROWS, Arithmetic, BoundRelation, bind, relation_in
 from scfe_core.tables.schema import Column, Relation, Schema, fit_column
 from scfe_core.tables.table import Field, Table
 from scfe_core.text_normalisation import fold
@@ -63,17 +63,19 @@ def fit_structure(
     sample = table.take(np.random.default_rng(0).permutation(len(table.values))[:MOST_ROWS])
     sample = Schema(columns=tuple(columns)).adopt(sample)
     told = [relation_in(sample, text) for text in relations]
-    ties = bind(told, columns)
-    shares = {tie.text: float(1 - tie.holds(sample.values).mean()) for tie in ties}
+    bound = bind(told, columns)
+    shares = {relation.text: float(1 - relation.holds(sample.values).mean()) for relation in bound}
     found.broken = {text: share for text, share in shares.items() if share > _DIRT}
     outputs = {fold(own.computation.column) for own in computed if own.computation}
-    texts = _find_relations(columns, sample.values, ties, discover)
+    texts = _find_relations(columns, sample.values, bound, discover)
     found.relations = [text for text in texts if outputs.isdisjoint(map(fold, parse(text).names))]
     every = (*told, *computed, *(relation_in(sample, text) for text in found.relations))
-    for tie in bind(every, columns):
-        if tie.derived is not None:  # its parts say where it lies
-            columns[tie.derived] = columns[tie.derived].model_copy(update={"step": None, "levels": ()})
-            found.steps.pop(columns[tie.derived].name, None)
+    for relation in bind(every, columns):
+        if relation.derived is not None:  # its parts say where it lies
+            columns[relation.derived] = columns[relation.derived].model_copy(
+                update={"step": None, "levels": ()}
+            )
+            found.steps.pop(columns[relation.derived].name, None)
     return Schema(columns=tuple(columns), relations=every), found
 
 
@@ -110,24 +112,27 @@ def _with_distinct_scores(column: Column, codes: Sequence[float]) -> Column:
 
 
 def _find_relations(
-    columns: Sequence[Column], rows: Floats, told: list[Tie], discover: Discover
+    columns: Sequence[Column], rows: Floats, told: list[BoundRelation], discover: Discover
 ) -> list[str]:
     at = [place for place, column in enumerate(columns) if column.kind != "category"]
     numeric, numbers = [columns[place] for place in at], rows[:, at]
     for column, cells in zip(numeric, numbers.T, strict=True):
         cells[np.isin(cells, column.codes) | (cells < column.low) | (cells > column.high)] = np.nan
-    ties = list(told)
+    bound = list(told)
 
     def keep(texts: Sequence[str]) -> None:
-        for tie in bind([Relation(text=text) for text in texts], columns):
-            if not any(set(tie.at) == set(known.at) for known in ties):
-                ties.append(tie)
+        for relation in bind([Relation(text=text) for text in texts], columns):
+            if not any(set(relation.at) == set(known.at) for known in bound):
+                bound.append(relation)
 
     keep(groups := find_one_hot(columns, rows))  # even if unwanted, lest they return as other relations
     unwanted = (*discover.skip, *(() if discover.one_hot else groups))
     if discover.relations:
         flags = {
-            place for tie in ties if not isinstance(tie, Arithmetic) and len(tie.at) > 2 for place in tie.at
+            place
+            for relation in bound
+            if not isinstance(relation, Arithmetic) and len(relation.at) > 2
+            for place in relation.at
         }
         numbers[:, [place in flags for place in at]] = np.nan
         keep(
@@ -135,24 +140,28 @@ def _find_relations(
                 numeric, numbers, lambda text: _is_exact(bind([Relation(text=text)], columns)[0], rows)
             )
         )
-        tied = [{at.index(place) for place in tie.at if place in at} for tie in ties]
-        keep(find_inequalities(numeric, numbers, tied))
+        related = [{at.index(place) for place in relation.at if place in at} for relation in bound]
+        keep(find_inequalities(numeric, numbers, related))
         keep(list(find_pairings(columns, rows, flags)))
     skipped = [set(map(fold, parse(text).names)) for text in unwanted]
-    return [tie.text for tie in ties[len(told) :] if set(map(fold, tie.formula.names)) not in skipped]
+    return [
+        relation.text
+        for relation in bound[len(told) :]
+        if set(map(fold, relation.formula.names)) not in skipped
+    ]
 
 
-def _is_exact(tie: Tie, rows: Floats) -> bool:
+def _is_exact(relation: BoundRelation, rows: Floats) -> bool:
     """Nearly all rows keep it, and far more break it once any one of its columns is another row's."""
-    if tie.holds(rows[:200]).mean() < 0.8:
+    if relation.holds(rows[:200]).mean() < 0.8:
         return False
-    rows = rows[tie.is_known(rows)]
-    broken = (~tie.holds(rows)).sum()
+    rows = rows[relation.is_known(rows)]
+    broken = (~relation.holds(rows)).sum()
     if broken > max(2, _DIRT * len(rows)):
         return False
-    for at in tie.at:
+    for at in relation.at:
         mixed = rows.copy()
         mixed[:, at] = np.roll(rows[:, at], 1)
-        if (~tie.holds(mixed)).sum() < _EVIDENCE + 4 * broken:
+        if (~relation.holds(mixed)).sum() < _EVIDENCE + 4 * broken:
             return False
     return True

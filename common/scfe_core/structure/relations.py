@@ -21,8 +21,8 @@ _PRESSING = 0.05
 _STRAY_SHARE, _STRAY_LIFT = 0.02, 0.2
 
 
-class Tie(ABC):
-    """A relation at work. It says nothing about a row in which one of its columns is unknown or a code."""
+class BoundRelation(ABC):
+    """A relation bound to columns. It says nothing about a row in which one of them is unknown or a code."""
 
     derived: int | None = None
 
@@ -46,7 +46,7 @@ class Tie(ABC):
         return [as_numbers(column, rows[:, at]) for column, at in zip(self.columns, self.at, strict=True)]
 
 
-class Arithmetic(Tie):
+class Arithmetic(BoundRelation):
     """An equation or an inequality."""
 
     def __init__(
@@ -86,7 +86,7 @@ class Arithmetic(Tie):
         return forced
 
 
-class OneHot(Tie):
+class OneHot(BoundRelation):
     """Flags of which one is set, or at most one."""
 
     def holds(self, rows: Floats) -> Bools:
@@ -104,7 +104,7 @@ class OneHot(Tie):
         return [at for at, number in zip(self.at, self._numbers(row[None]), strict=True) if number[0] == 1]
 
 
-class Pairing(Tie):
+class Pairing(BoundRelation):
     """Two columns that hold only the pairs of values that people have."""
 
     def __init__(
@@ -138,7 +138,7 @@ class Pairing(Tie):
         return [column.pooled(rows[:, at]) for column, at in zip(self.columns, self.at, strict=True)]
 
 
-class Computed(Tie):
+class Computed(BoundRelation):
     """A column that an existing model works out. It comes first in `at`, and the inputs after it."""
 
     derived: int
@@ -173,22 +173,24 @@ class Computed(Tie):
         return scores_of(self._model, model_outputs(self._model, rows[:, self.at[1:]], self._labels))
 
 
-def bind(relations: Iterable[Relation], columns: Sequence[Column], fields: Sequence[Field] = ()) -> list[Tie]:
+def bind(
+    relations: Iterable[Relation], columns: Sequence[Column], fields: Sequence[Field] = ()
+) -> list[BoundRelation]:
     """`fields` are those of the rows to come. They tell an existing model which rare label a code means."""
-    position, ties = {fold(column.name): at for at, column in enumerate(columns)}, list[Tie]()
+    position, bound = {fold(column.name): at for at, column in enumerate(columns)}, list[BoundRelation]()
     for relation in relations:
         if relation.computation:
-            ties.append(Computed(relation, relation.computation, columns, fields))
+            bound.append(Computed(relation, relation.computation, columns, fields))
             continue
         formula = parse(relation.text)
         at = [position[fold(name)] for name in formula.names]
-        kind: type[Tie] = Arithmetic
+        kind: type[BoundRelation] = Arithmetic
         if formula.comparison == PAIRED:
             kind = Pairing
         elif _counts_to_one(formula) and all(_is_flag(columns[place]) for place in at):
             kind = OneHot
-        ties.append(kind(relation, formula, columns, at))
-    return ties
+        bound.append(kind(relation, formula, columns, at))
+    return bound
 
 
 def relation_in(table: Table, text: str) -> Relation:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scfe_core.structure.relations import Tie, bind, joined
+from scfe_core.structure.relations import BoundRelation, bind, joined
 from scfe_core.tables.schema import Column, Schema
 from scfe_core.type_aliases import Bools, Floats
 
@@ -13,17 +13,19 @@ def conform(schema: Schema, rows: Floats) -> Floats:
     """Derived columns are worked out from their parts. A row that then still breaks a relation, or leaves a
     column's range, takes that related set whole from a near synthetic row which does neither."""
     rows = np.column_stack([_legal(*own) for own in zip(schema.columns, rows.T, strict=True)])
-    ties = bind(schema.relations, schema.columns)
-    for unit in joined(tie.at for tie in ties):
-        own = [tie for tie in ties if tie.at[0] in unit]
+    relations = bind(schema.relations, schema.columns)
+    for unit in joined(relation.at for relation in relations):
+        own = [relation for relation in relations if relation.at[0] in unit]
         for _ in own:  # a derived column may be a part of another
             before = rows
-            for tie in own:
-                if tie.derived is not None:
-                    rows = np.where(tie.is_known(rows)[:, None], _derived(tie, tie.derived, rows), rows)
+            for relation in own:
+                if relation.derived is not None:
+                    rows = np.where(
+                        relation.is_known(rows)[:, None], _derived(relation, relation.derived, rows), rows
+                    )
             if np.array_equal(before, rows, equal_nan=True):
                 break
-        is_good = np.all([tie.holds(rows) for tie in own], axis=0)
+        is_good = np.all([relation.holds(rows) for relation in own], axis=0)
         for at in unit:
             if (column := schema.columns[at]).kind != "category":
                 cells = column.quantities(rows[:, at])
@@ -52,9 +54,9 @@ def _legal(column: Column, cells: Floats) -> Floats:
     return legal
 
 
-def _derived(tie: Tie, at: int, rows: Floats) -> Floats:
+def _derived(relation: BoundRelation, at: int, rows: Floats) -> Floats:
     """A division by zero leaves the row as it was, and so broken."""
-    forced = tie.force(rows, at)
+    forced = relation.force(rows, at)
     return np.where(np.isnan(forced), rows, forced)
 
 

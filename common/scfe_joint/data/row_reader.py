@@ -68,7 +68,7 @@ class ReadRows(NamedTuple):
 class RowReader:
     def __init__(self, model: Model, source: DataSource) -> None:
         self._model, self._source = model, source
-        self._ties = bind(model.schema.relations, model.schema.columns)
+        self._relations = bind(model.schema.relations, model.schema.columns)
 
     def read(self, people: Sequence[str] | None = None, without: Container[str] = ()) -> ReadRows:
         """The present rows of `people`, or of everyone, but for those in `without`."""
@@ -88,7 +88,7 @@ class RowReader:
 
     def needs_row(self, values: Mapping[str, object]) -> bool:
         """Whether these values leave a column open that cannot be derived from them."""
-        derived, names = {tie.derived for tie in self._ties}, set(map(fold, values))
+        derived, names = {relation.derived for relation in self._relations}, set(map(fold, values))
         columns = enumerate(self._model.people.names)
         return not values or any(fold(name) not in names and at not in derived for at, name in columns)
 
@@ -106,8 +106,8 @@ class RowReader:
         before = np.pad(rows.table.values, added, constant_values=np.nan)
         faults = np.where(is_given, new.faults, np.pad(rows.faults, added, constant_values=Fault.NOT_GIVEN))
         replaced = np.where(is_given, new.table.values, before)
-        ties = bind(self._model.schema.relations, self._model.schema.columns, new.table.fields)
-        values, is_stuck = follow_given(ties, before, replaced, is_given)
+        relations = bind(self._model.schema.relations, self._model.schema.columns, new.table.fields)
+        values, is_stuck = follow_given(relations, before, replaced, is_given)
         faults[~are_equal(values, replaced) & np.isin(faults, (Fault.NOT_GIVEN, Fault.NOTATION))] = Fault.NONE
         return ReadRows(replace(new.table, values=values), np.maximum(faults, is_stuck))
 

@@ -54,7 +54,12 @@ def name_inputs(own: SearchInput, ruled: Sequence[int], failed: Bools) -> tuple[
 
 
 def _facts(feasible: FeasibleSet, population: Population) -> list[tuple[int, ...]]:
-    return joined([*population.facts, *(tie.at for tie in feasible.ties if is_one_to_one_relation(tie))])
+    return joined(
+        [
+            *population.facts,
+            *(relation.at for relation in feasible.relations if is_one_to_one_relation(relation)),
+        ]
+    )
 
 
 def named_columns(feasible: FeasibleSet, population: Population) -> Ints:
@@ -62,7 +67,12 @@ def named_columns(feasible: FeasibleSet, population: Population) -> Ints:
 
     One fact is one reason. Of the columns that state it, a flag that is set comes first, then a category.
     """
-    is_set = {at for tie in feasible.ties if isinstance(tie, OneHot) for at in tie.set_in(feasible.person)}
+    is_set = {
+        at
+        for relation in feasible.relations
+        if isinstance(relation, OneHot)
+        for at in relation.set_in(feasible.person)
+    }
     named, is_blank = np.arange(len(feasible.person)), np.isnan(feasible.person)
     for group in _facts(feasible, population):
         named[list(group)] = min(
@@ -84,8 +94,10 @@ def swapped_rows(feasible: FeasibleSet, sample: Floats, named: Ints) -> Floats:
         applicants = sample[np.lexsort(sample[:, is_swapped].T)[places]]
         blocks.append(np.where(is_swapped, applicants, feasible.person))
     rows = np.vstack(blocks)
-    equations = [(tie, tie.derived) for tie in feasible.ties if tie.derived is not None]
-    for tie, derived in equations * len(equations):  # a derived column may be a part of another
-        forced = tie.force(rows, derived)
-        rows = np.where(tie.is_known(rows)[:, None] & ~np.isnan(forced), forced, rows)
+    equations = [
+        (relation, relation.derived) for relation in feasible.relations if relation.derived is not None
+    ]
+    for relation, derived in equations * len(equations):  # a derived column may be a part of another
+        forced = relation.force(rows, derived)
+        rows = np.where(relation.is_known(rows)[:, None] & ~np.isnan(forced), forced, rows)
     return rows

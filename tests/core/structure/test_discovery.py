@@ -16,7 +16,7 @@ HOME, TOTAL = "home_rent + home_own + home_mortgage = 1", "total_income = salary
 BOUNDS = ["cards_open <= cards_total", "job_start <= job_end"]
 
 
-def test_all_that_ties_the_loans_is_found():
+def test_all_that_constrains_the_loans_is_found():
     assert found_in(LOANS) == Found(
         codes={"months_since_late": (-7,)},
         steps={"salary": 500, "bonus": 100, "rooms": 0.5},

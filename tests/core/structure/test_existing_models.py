@@ -41,8 +41,8 @@ def assert_follows(folder, source, scores, *, within, columns=INPUTS):
     table = table_of(folder, scores(FRAME), columns=columns)
     schema, other = fitted(table, source), applicants(300, seed=1)
     new = schema.adopt(table_of(folder, other.savings, other, columns))
-    (tie,) = bind([own for own in schema.relations if own.computation], schema.columns, new.fields)
-    followed = tie.force(new.values, tie.derived)[:, tie.derived]
+    (relation,) = bind([own for own in schema.relations if own.computation], schema.columns, new.fields)
+    followed = relation.force(new.values, relation.derived)[:, relation.derived]
     assert np.abs(followed - scores(other)).max() <= within
 
 

@@ -28,7 +28,7 @@ def test_a_fact_moves_whole_and_in_one_columns_name():
     )  # fmt: skip
     names, rows, feasible = names_and_rows(table, relations=RELATIONS, discover=False)
     assert names == ["total", "salary", "bonus", "own", "own", "own", "degree", "degree"]
-    assert all(tie.holds(rows).all() for tie in feasible.ties)
+    assert all(relation.holds(rows).all() for relation in feasible.relations)
     blocks = rows.reshape(8, -1, 8)
     assert np.flatnonzero(differs(blocks[1], feasible.person).any(axis=0)).tolist() == [0, 1]
     assert abs(blocks[1, :, 1].mean() - salary.mean()) < 0.5

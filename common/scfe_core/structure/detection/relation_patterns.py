@@ -25,8 +25,8 @@ _PAIRED_ROWS = 5000
 _WORD_END = re.compile(r"[\W_]|[a-z](?=[A-Z\d])")
 
 
-def find_inequalities(columns: Sequence[Column], numbers: Floats, tied: Sequence[set[int]]) -> list[str]:
-    """Pairs within one of the `tied` sets are passed over, as is what follows from two others."""
+def find_inequalities(columns: Sequence[Column], numbers: Floats, related: Sequence[set[int]]) -> list[str]:
+    """Pairs within one of the `related` sets are passed over, as is what follows from two others."""
     head, is_below = numbers[:_SCREENED_ROWS], np.zeros((len(columns),) * 2, bool)
     for low, column in enumerate(columns):
         broken, by_chance = (
@@ -34,7 +34,7 @@ def find_inequalities(columns: Sequence[Column], numbers: Floats, tied: Sequence
         )
         for high in np.flatnonzero((broken <= 3 * _DIRT) & (by_chance > 2 * broken + _DIRT / 2)).tolist():
             is_alike = (column.kind == "date") == (columns[high].kind == "date")
-            if is_alike and low != high and not any({low, high} <= group for group in tied):
+            if is_alike and low != high and not any({low, high} <= group for group in related):
                 are_counts = column.kind == columns[high].kind == "integer"
                 is_below[low, high] = _is_bounded(numbers[:, low], numbers[:, high], are_counts=are_counts)
     is_below &= ~is_below.T

@@ -114,14 +114,16 @@ class FactSheet:
         more: list[dict[str, Any]] = [{} for _ in schema.columns]
         for at, leader in enumerate(same_as):
             more[at]["follows"] = (int(leader),) * int(leader != at)
-        for tie in bind(schema.relations, schema.columns):
-            if isinstance(tie, OneHot):
+        for relation in bind(schema.relations, schema.columns):
+            if isinstance(relation, OneHot):
                 taken = {own.get("group") for own in more}
-                group, choices = _one_hot_words(tie.columns, [self._rules[at] for at in tie.at], taken)
-                for at, choice in zip(tie.at, choices, strict=True):
+                group, choices = _one_hot_words(
+                    relation.columns, [self._rules[at] for at in relation.at], taken
+                )
+                for at, choice in zip(relation.at, choices, strict=True):
                     more[at] = {"group": group, "choice": choice, "is_flag": True}
-            elif tie.derived is not None:
-                more[tie.derived]["follows"] = tuple(at for at in tie.at if at != tie.derived)
+            elif relation.derived is not None:
+                more[relation.derived]["follows"] = tuple(at for at in relation.at if at != relation.derived)
         facts = map(_blank_fact, schema.columns, people.fields, self._rules, more)
         self._blank = PartyFacts(
             name=_fitted(party.name or ""),

@@ -171,9 +171,11 @@ def _reason_weights(own: SearchInput, people: Floats) -> tuple[Ints, Ints, Ints]
     population = own.population
     feasible = FeasibleSet(population.schema, own.rules, population.median_row)
     weights = np.eye(len(feasible.person))
-    score = next((tie for tie in feasible.ties if isinstance(tie, Computed)), None)
-    ties = [tie for tie in feasible.ties if tie is not score]
-    equations = [(tie.derived, [at for at in tie.at if at != tie.derived]) for tie in ties]
+    score = next((relation for relation in feasible.relations if isinstance(relation, Computed)), None)
+    relations = [relation for relation in feasible.relations if relation is not score]
+    equations = [
+        (relation.derived, [at for at in relation.at if at != relation.derived]) for relation in relations
+    ]
     for derived, parts in equations * len(equations):  # a derived column may be a part of another
         if derived is not None:
             weights[:, parts] += weights[:, [derived]] / len(parts)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from scfe_core.limits import MAX_COLUMNS
-from scfe_core.structure.relations import OneHot, Pairing, Tie, bind, joined
+from scfe_core.structure.relations import BoundRelation, OneHot, Pairing, bind, joined
 from scfe_core.tables.parsing.protected_columns import is_age, is_protected
 from scfe_core.tables.schema import Column
 from scfe_core.wire.frames import Message
@@ -50,14 +50,16 @@ def advice_rules(model: Model, rules: Rules, *, declared_only: bool) -> tuple[Ru
     declared = {at for at, limit in enumerate(rules.limits) if limit.status == "declared"}
     undeclared = {at for at, limit in enumerate(rules.limits) if limit.status == "undeclared"}
     free = {at for at in undeclared if not _is_immutable(schema.columns[at])}
-    ties = bind((*rules.relations, *schema.relations), schema.columns)
-    groups = joined([*copies, *rules.units, *(tie.at for tie in ties if is_one_to_one_relation(tie))])
+    relations = bind((*rules.relations, *schema.relations), schema.columns)
+    groups = joined(
+        [*copies, *rules.units, *(relation.at for relation in relations if is_one_to_one_relation(relation))]
+    )
 
     def with_followers(leaders: set[int]) -> set[int]:
         found = leaders.union(*(free.intersection(group) for group in groups if leaders.intersection(group)))
-        for tie in ties * len(ties):  # a derived column may be a part of another
-            if tie.derived in undeclared and found.intersection(tie.at):
-                found.add(tie.derived)
+        for relation in relations * len(relations):  # a derived column may be a part of another
+            if relation.derived in undeclared and found.intersection(relation.at):
+                found.add(relation.derived)
         return found
 
     leaders = declared if declared_only else declared | free
@@ -87,10 +89,12 @@ def exchange_changeable(
     return rules, ChangeableColumns(own, theirs) if party.side == "alice" else ChangeableColumns(theirs, own)
 
 
-def is_one_to_one_relation(tie: Tie) -> bool:
+def is_one_to_one_relation(relation: BoundRelation) -> bool:
     """Whether its columns all say the same: a one-hot group, or a label and the number that goes with it."""
-    is_one_to_one = isinstance(tie, Pairing) and all(0 < len(own) == len(set(own)) for own in tie.pairs.T)
-    return is_one_to_one or isinstance(tie, OneHot)
+    is_one_to_one = isinstance(relation, Pairing) and all(
+        0 < len(own) == len(set(own)) for own in relation.pairs.T
+    )
+    return is_one_to_one or isinstance(relation, OneHot)
 
 
 def _is_immutable(column: Column) -> bool:

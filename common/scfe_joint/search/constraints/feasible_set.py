@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from scfe_core.structure.relations import Arithmetic, Computed, OneHot, Pairing, Tie, bind, joined
+from scfe_core.structure.relations import Arithmetic, BoundRelation, Computed, OneHot, Pairing, bind, joined
 from scfe_core.tables.schema import Column, Schema
 from scfe_core.type_aliases import Bools, Floats
 from scfe_joint.search.constraints.column_rules import Limit, Rules
@@ -27,8 +27,8 @@ class FeasibleSet:
         self.person, self.limits, self.copies = person, rules.limits, rules.copies
         self.columns = [_as_told(*pair) for pair in zip(schema.columns, rules.limits, strict=True)]
         relations = {relation.text: relation for relation in (*rules.relations, *schema.relations)}
-        self.ties = bind(relations.values(), self.columns, rules.fields)
-        self.derived = {tie.derived for tie in self.ties if tie.derived is not None}
+        self.relations = bind(relations.values(), self.columns, rules.fields)
+        self.derived = {relation.derived for relation in self.relations if relation.derived is not None}
         self._together = [unit for unit in rules.units if len(unit) > 1]
 
     def admits(self, at: int, new: Floats) -> Bools:
@@ -53,9 +53,9 @@ class FeasibleSet:
         changed = set(np.flatnonzero(is_changed.any(axis=0)).tolist())
         for at in changed:
             is_kept &= ~is_changed[:, at] | self.admits(at, rows[:, at])
-        for tie in self.ties:
-            if changed.intersection(tie.at):
-                is_kept &= ~is_changed[:, tie.at].any(axis=1) | tie.holds(rows)
+        for relation in self.relations:
+            if changed.intersection(relation.at):
+                is_kept &= ~is_changed[:, relation.at].any(axis=1) | relation.holds(rows)
         return is_kept
 
     @cached_property
@@ -72,9 +72,11 @@ class FeasibleSet:
     def groups(self) -> list[tuple[int, ...]]:
         """The `together` groups that take whole values. Where equations join a group, they move it."""
         exact = [
-            t for t in self.ties if isinstance(t, OneHot) or (isinstance(t, Arithmetic) and t.is_equation)
+            t
+            for t in self.relations
+            if isinstance(t, OneHot) or (isinstance(t, Arithmetic) and t.is_equation)
         ]
-        related = joined(tie.at for tie in exact)
+        related = joined(relation.at for relation in exact)
         return [group for group in self._together if not any(set(group) <= set(own) for own in related)]
 
     @cached_property
@@ -84,42 +86,42 @@ class FeasibleSet:
             *([at] for at in self.movable),
             *self._together,
             *self.copies,
-            *(tie.at for tie in self._forcing if tie not in self._rescored),
+            *(relation.at for relation in self._forcing if relation not in self._rescored),
         ]
-        moving = self.movable.difference(tie.derived for tie in self._rescored)
+        moving = self.movable.difference(relation.derived for relation in self._rescored)
         return joined(moving.intersection(own) for own in sets)
 
     def rescored(self, rows: Floats) -> Floats:
         """With the output of each existing model worked out, where the units leave that to be done."""
-        for tie in self._rescored:
-            is_touched = differs(rows[:, tie.at], self.person[tie.at]).any(axis=1, keepdims=True)
-            rows = np.where(is_touched, tie.force(rows, tie.derived), rows)
+        for relation in self._rescored:
+            is_touched = differs(rows[:, relation.at], self.person[relation.at]).any(axis=1, keepdims=True)
+            rows = np.where(is_touched, relation.force(rows, relation.derived), rows)
         return rows
 
     @cached_property
     def _rescored(self) -> list[Computed]:
         """The models whose output no rule restricts. Their inputs stay separate changes, which combine."""
-        others = [*self._together, self.knock_outs.columns, *(tie.at for tie in self.ties)]
+        others = [*self._together, self.knock_outs.columns, *(relation.at for relation in self.relations)]
         return [
-            tie
-            for tie in self._forcing
+            relation
+            for relation in self._forcing
             if self._rescores
-            and isinstance(tie, Computed)
-            and self.limits[tie.derived].is_open
-            and sum(tie.derived in own for own in others) == 1
+            and isinstance(relation, Computed)
+            and self.limits[relation.derived].is_open
+            and sum(relation.derived in own for own in others) == 1
         ]
 
     @cached_property
     def tied(self) -> set[int]:
-        return {at for tie in self.ties for at in tie.at}
+        return {at for relation in self.relations for at in relation.at}
 
     @cached_property
     def fences(self) -> dict[int, tuple[float, float]]:
         """Where few people come near `a <= b`, neither column pushes the other. Each may use half of the
         room between them, and so they stay two changes."""
         fences = dict.fromkeys(self.tied, (-np.inf, np.inf))
-        for tie in filter(self._is_fenced, self.ties):
-            low, high = sorted(tie.at, key=self.person.__getitem__)
+        for relation in filter(self._is_fenced, self.relations):
+            low, high = sorted(relation.at, key=self.person.__getitem__)
             middle = (self.person[low] + self.person[high]) / 2
             if high in self.movable:
                 fences[low] = fences[low][0], min(fences[low][1], np.nextafter(middle, -np.inf))
@@ -127,31 +129,42 @@ class FeasibleSet:
                 fences[high] = max(fences[high][0], middle), fences[high][1]
         return fences
 
-    def _is_fenced(self, tie: Tie) -> bool:
+    def _is_fenced(self, relation: BoundRelation) -> bool:
         person = self.person[None]
-        return tie.is_slack and bool(tie.is_known(person)[0] and tie.holds(person)[0])
+        return relation.is_slack and bool(relation.is_known(person)[0] and relation.holds(person)[0])
 
     @cached_property
-    def _forcing(self) -> list[Tie]:
-        return [tie for tie in self.ties if self._can_force(tie) and not self._is_fenced(tie)]
+    def _forcing(self) -> list[BoundRelation]:
+        return [
+            relation
+            for relation in self.relations
+            if self._can_force(relation) and not self._is_fenced(relation)
+        ]
 
-    def _can_force(self, tie: Tie) -> bool:
-        if tie.derived is not None:
-            column, old = self.columns[tie.derived], self.person[tie.derived]
+    def _can_force(self, relation: BoundRelation) -> bool:
+        if relation.derived is not None:
+            column, old = self.columns[relation.derived], self.person[relation.derived]
             return not np.isnan(old) and old not in column.codes
-        if not (isinstance(tie, OneHot) or tie.is_known(self.person[None])[0]):
+        if not (isinstance(relation, OneHot) or relation.is_known(self.person[None])[0]):
             return False
-        return not (isinstance(tie, Pairing) and self._is_loose(tie))
+        return not (isinstance(relation, Pairing) and self._is_loose(relation))
 
-    def _is_loose(self, tie: Pairing) -> bool:
+    def _is_loose(self, relation: Pairing) -> bool:
         """Whether both columns can change alone, and any two such changes go together. They then count as two
         changes: someone with an internet plan may add two of its extras. That gives up the moves that need
         both columns, which pays only where many pairings would make one change of many columns."""
-        if sum(isinstance(own, Pairing) and not set(own.at).isdisjoint(tie.at) for own in self.ties) < 3:
+        if (
+            sum(
+                isinstance(own, Pairing) and not set(own.at).isdisjoint(relation.at) for own in self.relations
+            )
+            < 3
+        ):
             return False
-        first, second = (tie.partners(at, self.person[other]) for at, other in (tie.at, tie.at[::-1]))
+        first, second = (
+            relation.partners(at, self.person[other]) for at, other in (relation.at, relation.at[::-1])
+        )
         first, second = np.unique(first), np.unique(second)
-        inside = tie.pairs[np.isin(tie.pairs[:, 0], first) & np.isin(tie.pairs[:, 1], second)]
+        inside = relation.pairs[np.isin(relation.pairs[:, 0], first) & np.isin(relation.pairs[:, 1], second)]
         is_whole = len(np.unique(inside @ [1, 1j])) == len(first) * len(second)
         return is_whole and min(len(first), len(second)) > 1
 
@@ -161,21 +174,23 @@ class FeasibleSet:
         rows = np.tile(self.person, (len(values), 1))
         rows[:, drivers] = values
         grouped = {at for group in self.groups for at in group}
-        moved, followers = set(drivers), dict[Tie, list[int]]()
-        waiting = [tie for tie in self._forcing if moved.intersection(tie.at)]
-        for _ in range(len(self._forcing) ** 2):  # ties that form a ring may never settle
+        moved, followers = set(drivers), dict[BoundRelation, list[int]]()
+        waiting = [relation for relation in self._forcing if moved.intersection(relation.at)]
+        for _ in range(len(self._forcing) ** 2):  # relations that form a ring may never settle
             if not waiting:
                 break
-            tie = waiting.pop(0)
-            if tie not in followers:
-                followers[tie] = _followers(tie, self.movable - moved - grouped, self.person)
-            for at in followers[tie]:
-                others, before = [other for other in tie.at if other != at], rows[:, at]
+            relation = waiting.pop(0)
+            if relation not in followers:
+                followers[relation] = _followers(relation, self.movable - moved - grouped, self.person)
+            for at in followers[relation]:
+                others, before = [other for other in relation.at if other != at], rows[:, at]
                 is_touched = differs(rows[:, others], self.person[others]).any(axis=1, keepdims=True)
-                rows = np.where(is_touched, tie.force(rows, at), rows)
+                rows = np.where(is_touched, relation.force(rows, at), rows)
                 if differs(rows[:, at], before).any():
                     moved.add(at)
-                    waiting += [own for own in self._forcing if at in own.at and own not in (tie, *waiting)]
+                    waiting += [
+                        own for own in self._forcing if at in own.at and own not in (relation, *waiting)
+                    ]
         is_possible = self.keeps(rows)
         for at in moved & self.tied:
             (least, most), cells = self.fences[at], rows[:, at]
@@ -187,11 +202,11 @@ class FeasibleSet:
         return rows, is_possible
 
 
-def _followers(tie: Tie, free: Collection[int], person: Floats) -> list[int]:
+def _followers(relation: BoundRelation, free: Collection[int], person: Floats) -> list[int]:
     """The derived column gives way, or if it may not, the last one that may. So does any flag that is set."""
-    if isinstance(tie, OneHot):
-        return [at for at in tie.set_in(person) if at in free]
-    return [at for at in (tie.derived, *reversed(tie.at)) if at is not None and at in free][:1]
+    if isinstance(relation, OneHot):
+        return [at for at in relation.set_in(person) if at in free]
+    return [at for at in (relation.derived, *reversed(relation.at)) if at is not None and at in free][:1]
 
 
 def _as_told(column: Column, limit: Limit) -> Column:

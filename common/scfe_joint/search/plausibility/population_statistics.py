@@ -44,7 +44,11 @@ class Population:
         self.gaps = np.where(is_compared, minimum_differences(numbers), -np.inf)
         """Entry (a, b) is the least by which column a exceeds column b in real rows, or -inf."""
 
-        derived = [tie.derived for tie in bind(schema.relations, schema.columns) if tie.derived is not None]
+        derived = [
+            relation.derived
+            for relation in bind(schema.relations, schema.columns)
+            if relation.derived is not None
+        ]
         numbers[:, derived], numbers[:, kinds == "date"] = np.nan, np.nan
         self.correlations = rank_correlations(numbers)
         pairs = np.argwhere(is_compared & (np.abs(self.correlations) >= NEAR_COPY)).tolist()
