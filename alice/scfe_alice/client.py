@@ -279,7 +279,7 @@ class Alice:
 
         `purpose` says in the report what the model is for. The other arguments are those of `validate`.
         """
-        from scfe_alice.inspection.job import InspectionInputs
+        from scfe_alice.model_report.job import InspectionInputs
         from scfe_alice.validation.validate import ValidationInputs
 
         meter, stored = Meter(), self._model(model)
@@ -291,7 +291,7 @@ class Alice:
 
     def synthetic(self, out: str | os.PathLike[str], *, model: str | None = None) -> int:
         """Writes the synthetic rows, with Bob's columns, to the CSV file `out`. Returns their number."""
-        from scfe_alice.inspection.synthetic import export_synthetic
+        from scfe_alice.training.synthesis.export import export_synthetic
         from scfe_joint.report.csv_export import check_csv_path
 
         stored = self._model(model)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from scfe.notices import write_viewer as write_viewer
     from scfe.rehearsal import Rehearsal as Rehearsal
     from scfe_alice.client import Alice as Alice
-    from scfe_alice.inspection.results import ModelReport as ModelReport
+    from scfe_alice.model_report.results import ModelReport as ModelReport
     from scfe_alice.training.link import Linked as Linked
     from scfe_alice.validation.results import IssuedReport as IssuedReport
     from scfe_alice.validation.results import Validation as Validation
@@ -46,7 +46,7 @@ _NAMES = {
     "scfe_joint.notice.results": "IssuedNotice Notice",
     "scfe_alice.training.link": "Linked",
     "scfe_alice.validation.results": "IssuedReport Validation",
-    "scfe_alice.inspection.results": "ModelReport",
+    "scfe_alice.model_report.results": "ModelReport",
     "scfe_joint.governance.erasure": "Erasure",
     "scfe_joint.governance.subject_access": "Holdings",
     "scfe.data_rights": "access erase issue_consent withdraw_consent",

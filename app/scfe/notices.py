@@ -12,7 +12,7 @@ from scfe_joint.notice.results import Notice
 from scfe_joint.notice.viewer import viewer_page
 
 if TYPE_CHECKING:
-    from scfe_alice.inspection.results import ModelReport
+    from scfe_alice.model_report.results import ModelReport
 
 _MAX_REPORT_BYTES = 256 << 20
 
@@ -24,7 +24,7 @@ def open_notice(file: str | Path, code: str) -> Notice:
 
 def open_report(file: str | Path, code: str) -> "ModelReport":
     """Reads a model report with the code from Bob. It needs no config and no network."""
-    from scfe_alice.inspection.reader import read_report
+    from scfe_alice.model_report.reader import read_report
 
     return read_report(_content(file, _MAX_REPORT_BYTES), code, str(file))
 

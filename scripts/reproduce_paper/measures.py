@@ -15,7 +15,7 @@ from scfe.auditing.attribute_inference import REVEALED_ROWS, Learner, attribute_
 from scfe.evaluation.joined_model import Subject
 from scfe.evaluation.measures.counterfactuals import Trial
 from scfe.evaluation.measures.model import train_in_clear
-from scfe.evaluation.measures.scores import all_scores
+from scfe.evaluation.measures.prediction_scores import all_scores
 from scfe.evaluation.measures.synthetic_fidelity import associations, column_fits
 from scfe.evaluation.measures.synthetic_utility import usefulness
 from scfe.evaluation.results import ColumnFit, Quality, Usefulness

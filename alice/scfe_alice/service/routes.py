@@ -13,8 +13,8 @@ from fastapi.responses import JSONResponse, Response
 
 from scfe_alice.client import Alice
 from scfe_alice.query.results.notice_files import SealedNotice
-from scfe_alice.service.health import HealthCheck
 from scfe_alice.service.idempotency import Answering, Line
+from scfe_alice.service.readiness import HealthCheck
 from scfe_alice.service.schemas import (
     ExplainBody,
     Health,

@@ -21,7 +21,7 @@ def run_audit(folder: Path, *, as_json: bool, report: Path | None, policy: str |
         if policy == "default"
         else load_config(Path(policy), BobConfig).policy
     )
-    from scfe.auditing.report import show_audit, write_report
+    from scfe.auditing.reporting.tables import show_audit, write_report
     from scfe.auditing.run import audit
 
     result = audit(rehearsal, chosen)

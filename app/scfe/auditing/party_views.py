@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scfe.auditing.targets import PEER, halves
+from scfe.auditing.attacker.targets import PEER, halves
 from scfe.clear_twin import Found, Twin
 from scfe_core.config.sections.study import Reveal
 from scfe_core.tables.table import EPOCH, Field

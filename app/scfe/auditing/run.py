@@ -2,18 +2,18 @@
 
 import time
 
-from scfe.auditing.attacks import reconstruction, synthetic
+from scfe.auditing.attacker.learners import known_rows
+from scfe.auditing.attacker.targets import People, balanced_rows, secrets_of
+from scfe.auditing.attacks import synthetic_rows, training_messages
 from scfe.auditing.attacks.answers import CANDIDATES, Questioning
-from scfe.auditing.attacks.attacker import known_rows
 from scfe.auditing.attacks.membership_inference import measure_membership
 from scfe.auditing.attacks.notices import RELEASES, Noticed, deciding_goal
 from scfe.auditing.chosen_inputs.attacks import ATTACKS
 from scfe.auditing.chosen_inputs.measure import measure_chosen_inputs
 from scfe.auditing.chosen_inputs.testbed import Trial
-from scfe.auditing.findings import findings
 from scfe.auditing.recording.in_process_nodes import Configs, scratch_copy
+from scfe.auditing.reporting.findings import findings
 from scfe.auditing.results import Audit, Figure, Recording, Settings
-from scfe.auditing.targets import People, balanced_rows, secrets_of
 from scfe.auditing.twin_check import check
 from scfe.rehearsal import Rehearsal
 from scfe_alice.client import Alice
@@ -77,10 +77,10 @@ def audit(rehearsal: Rehearsal, policy: Policy | None = None) -> Audit:
 
     with scratch_copy(alice, bob, twin.alice.id) as scratch:
         with progress("Recording training, plain and sealed") as tick:
-            ids, recovered = reconstruction.sample_for_training(twin, scratch, withheld), []
+            ids, recovered = training_messages.sample_for_training(twin, scratch, withheld), []
             for done, protection in enumerate(_PROTECTIONS):
                 tick(done / len(_PROTECTIONS))
-                recovered += reconstruction.recover(twin, scratch, ids, secrets["bob"], protection)
+                recovered += training_messages.recover(twin, scratch, ids, secrets["bob"], protection)
         with progress("Checking the clear twin against the nodes") as tick:
             checked = check(
                 twin, scratch, study, [twin.alice.rows.table.ids[row] for row in rows], settings.k, tick
@@ -103,8 +103,8 @@ def audit(rehearsal: Rehearsal, policy: Policy | None = None) -> Audit:
         membership = measure_membership(twin)
     with progress("Attacking the synthetic rows") as tick:
         compared = People.of(twin.alice, twin.bob, balanced_rows(twin.alice, _COMPARED_PEOPLE // 2))
-        inference = synthetic.infer_attributes(twin, compared, secrets["bob"], tick)
-        copying = synthetic.measure_copying(twin, compared)
+        inference = synthetic_rows.infer_attributes(twin, compared, secrets["bob"], tick)
+        copying = synthetic_rows.measure_copying(twin, compared)
     with progress("Choosing tables, configs and state") as tick:
         trial = Trial.of(twin, policy)
         has_room = len(trial.values) >= 2 * max(policy.min_overlap, _FEWEST_KNOWN)

@@ -40,7 +40,7 @@ def open_(
     if not is_model_report:
         (show_json if as_json else show_notice)(open_notice(file, code).without(*without or ()))
         return
-    from scfe_alice.inspection.model_card import show_report, write_card
+    from scfe_alice.model_report.model_card import show_report, write_card
 
     opened = open_report(file, code)
     (show_json if as_json else show_report)(opened)

@@ -15,12 +15,12 @@ import pandas as pd
 
 from scfe.clear_twin import Twin
 from scfe.data_rights import issue_consent
-from scfe.default_goal import assumed_goal
 from scfe.demo.datasets import Dataset
 from scfe.notices import write_viewer
 from scfe.rehearsal import Rehearsal
 from scfe.table_split import Split, split_columns
 from scfe_alice.client import Alice
+from scfe_alice.goal.default_goal import assumed_goal
 from scfe_alice.goal.parsing import Target, parse_goal
 from scfe_alice.progress import show_step
 from scfe_alice.query.request_rows import rows_of

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scfe.auditing.attacks.attacker import Attacker, _blending_weights, _Fit
+from scfe.auditing.attacker.learners import Attacker, _blending_weights, _Fit
 from scfe.auditing.attribute_inference import attribute_inference
 from scfe.auditing.results import Attack, figures_of
 from scfe_core.errors import InputError

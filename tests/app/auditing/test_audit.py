@@ -9,17 +9,17 @@ import pytest
 
 import scfe
 from scfe.auditing import run, run_audit
-from scfe.auditing.attacks import reconstruction
+from scfe.auditing.attacker.targets import People, balanced_rows, secrets_of
+from scfe.auditing.attacks import training_messages
 from scfe.auditing.attacks.answers import Questioning, goals
 from scfe.auditing.attacks.membership_inference import measure_membership
 from scfe.auditing.attacks.notices import Noticed, deciding_goal
-from scfe.auditing.attacks.synthetic import measure_copying
-from scfe.auditing.findings import findings
+from scfe.auditing.attacks.synthetic_rows import measure_copying
 from scfe.auditing.party_views import is_same, seen_in_twin
 from scfe.auditing.recording.in_process_nodes import scratch_copy
-from scfe.auditing.report import show_audit
+from scfe.auditing.reporting.findings import findings
+from scfe.auditing.reporting.tables import show_audit
 from scfe.auditing.results import Audit, Check
-from scfe.auditing.targets import People, balanced_rows, secrets_of
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import AliceConfig, BobConfig
 from scfe_core.config.sections.study import Search
@@ -139,8 +139,8 @@ def test_recovery_succeeds_on_a_sealed_transcript_without_masks(model, audit, mo
     monkeypatch.setattr(correlated_randomness, "Stream", Zeros)
     twin = rehearsal._twin()
     with scratch_of(rehearsal) as scratch:
-        ids = reconstruction.sample_for_training(twin, scratch, ())
-        figures = reconstruction.recover(twin, scratch, ids, secrets_of(twin)["bob"], "sealed")
+        ids = training_messages.sample_for_training(twin, scratch, ())
+        figures = training_messages.recover(twin, scratch, ids, secrets_of(twin)["bob"], "sealed")
     assert len(figures) == 4
     assert min(figure.score.value for figure in figures) > 0.8
     assert findings(audit.model_copy(update={"recovery": figures}))[0].startswith("Sealed training leaks")

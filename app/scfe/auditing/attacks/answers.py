@@ -10,10 +10,10 @@ from unittest.mock import patch
 
 import numpy as np
 
-from scfe.auditing.attacks.attacker import Attacker
+from scfe.auditing.attacker.learners import Attacker
+from scfe.auditing.attacker.targets import PEER, People, Secret, halves, predicted_alone
 from scfe.auditing.party_views import Seen, attributions_in_twin, seen_in_twin
 from scfe.auditing.results import Attack, Figure, figures_of
-from scfe.auditing.targets import PEER, People, Secret, halves, predicted_alone
 from scfe.clear_twin import Found, Twin
 from scfe_alice.goal.parsing import parse_goal
 from scfe_core.config.sections.study import Candidates, Release, Reveal, Search

@@ -6,8 +6,8 @@ Every attack gives each person a number, which should be smaller for those who w
 
 import numpy as np
 
+from scfe.auditing.attacker.targets import People, outcome_secret, predicted_by_others, scored_outcomes
 from scfe.auditing.results import Membership, Trace, chance_smaller
-from scfe.auditing.targets import People, outcome_secret, predicted_by_others, scored_outcomes
 from scfe.clear_twin import Twin
 from scfe_core.type_aliases import Floats
 from scfe_joint.families.wide.basis_functions import Ordinals

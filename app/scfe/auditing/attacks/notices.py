@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from scfe.auditing.attacker.targets import Secret
 from scfe.auditing.attacks.answers import Asked, on_both_scales
 from scfe.auditing.recording.in_process_nodes import Configs, running
 from scfe.auditing.recording.transcripts import Listener
 from scfe.auditing.results import Attack, Errors, Figure, Recording, figures_of
-from scfe.auditing.targets import Secret
 from scfe.clear_twin import Twin
 from scfe_alice.client import Alice
 from scfe_core.config.parties import AliceConfig

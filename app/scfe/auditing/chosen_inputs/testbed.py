@@ -12,8 +12,8 @@ import pandas as pd
 from scipy.stats import rankdata
 from sklearn.linear_model import RidgeCV
 
+from scfe.auditing.attacker.targets import secrets_of
 from scfe.auditing.recording.in_process_nodes import Configs, running
-from scfe.auditing.targets import secrets_of
 from scfe.clear_twin import Twin
 from scfe.rehearsal import Rehearsal
 from scfe_alice.client import Alice

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from scfe.default_goal import suits_percent
 from scfe.evaluation.joined_model import Subject
 from scfe.evaluation.results import Quality
 from scfe.evaluation.scaling import scaled
+from scfe_alice.goal.default_goal import suits_percent
 from scfe_alice.goal.parsing import Target, parse_goal
 from scfe_core.config.sections.study import Candidates, Search
 from scfe_core.errors import InputError

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scfe.evaluation.joined_model import Subject
-from scfe.evaluation.measures.scores import all_scores, main_score
+from scfe.evaluation.measures.prediction_scores import all_scores, main_score
 from scfe.evaluation.results import ModelScores
 from scfe_alice.query.fall_back.predictions import outputs_alone
 from scfe_alice.validation.metrics import measured_in_clear

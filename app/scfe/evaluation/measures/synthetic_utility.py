@@ -7,7 +7,7 @@ from sklearn.model_selection import KFold
 from sklearn.svm import SVC, SVR
 
 from scfe.evaluation.joined_model import Subject
-from scfe.evaluation.measures.scores import all_scores, main_score
+from scfe.evaluation.measures.prediction_scores import all_scores, main_score
 from scfe.evaluation.results import Usefulness
 from scfe.evaluation.scaling import scaled
 from scfe_core.type_aliases import Floats

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from scfe.auditing.attacker.targets import PEER
 from scfe.auditing.results import (
     Audit,
     ChosenInput,
@@ -14,7 +15,6 @@ from scfe.auditing.results import (
     Settings,
     most_exposed,
 )
-from scfe.auditing.targets import PEER
 from scfe_core.cli.console import show, show_table
 from scfe_joint.report.html_pages import write_page
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from scfe_alice.inspection.results import CurvePoint, ModelReport
+from scfe_alice.model_report.results import CurvePoint, ModelReport
 from scfe_alice.validation import summary
 from scfe_alice.validation.model_description import Description
 from scfe_alice.validation.results import Validation

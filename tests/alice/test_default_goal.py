@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scfe.default_goal import assumed_goal
+from scfe_alice.goal.default_goal import assumed_goal
 from scfe_core.tables.schema import Column
 from scfe_joint.model.outcome import Outcome
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from scfe_alice.inspection.results import AlicesReport, CurvePoint, Flag, ModelReport
+from scfe_alice.model_report.results import AlicesReport, CurvePoint, Flag, ModelReport
 from scfe_core.errors import InputError
 from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.notice.format.access_code import read_code

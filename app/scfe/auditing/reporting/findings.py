@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from itertools import product
 
+from scfe.auditing.attacker.targets import PEER
 from scfe.auditing.attacks.answers import LEVELS, QUESTIONS
 from scfe.auditing.results import Audit, Figure, most_exposed
-from scfe.auditing.targets import PEER
 from scfe_mpc.engine import BOTH, Owner
 
 _WORTH_CHANGING = 0.05

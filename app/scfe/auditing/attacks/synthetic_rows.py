@@ -6,6 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
+from scfe.auditing.attacker.targets import People, Secret
 from scfe.auditing.attribute_inference import REVEALED_ROWS, Learner, guess
 from scfe.auditing.results import (
     Attack,
@@ -16,7 +17,6 @@ from scfe.auditing.results import (
     figures_of,
     squared_errors,
 )
-from scfe.auditing.targets import People, Secret
 from scfe.clear_twin import Twin
 from scfe_core.tables.schema import Schema
 from scfe_core.type_aliases import Floats, Tick

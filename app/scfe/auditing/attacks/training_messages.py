@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scfe.auditing.attacks.attacker import Attacker
+from scfe.auditing.attacker.learners import Attacker
+from scfe.auditing.attacker.targets import PEER, People, Secret, outcome_secret
 from scfe.auditing.recording.in_process_nodes import Configs, running
 from scfe.auditing.results import Attack, Figure, figures_of
-from scfe.auditing.targets import PEER, People, Secret, outcome_secret
 from scfe.clear_twin import Twin
 from scfe_core.config.sections.study import Network, Protection, Study
 from scfe_core.errors import InputError

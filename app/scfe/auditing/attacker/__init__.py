@@ -1,0 +1,1 @@
+"""What every attack shares: its targets, its learners, and how its guesses are scored."""

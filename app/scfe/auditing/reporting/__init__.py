@@ -1,0 +1,1 @@
+"""An audit in words and tables, for the terminal and for a page."""
