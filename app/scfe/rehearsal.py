@@ -20,7 +20,7 @@ from scfe_core.limits import MAX_K, MAX_ROWS
 from scfe_core.processes.launch import NodeCommand, free_addresses, running
 from scfe_core.setup.create import create, own_files, refuse_existing
 from scfe_core.setup.init.config_writer import Settings, merged
-from scfe_core.setup.node_roles import Node
+from scfe_core.setup.party_roles import Node
 from scfe_core.setup.role import Draft
 from scfe_core.type_aliases import Ints, Role
 from scfe_helper.setup import HELPER

@@ -2,7 +2,7 @@
 
 from scfe_core.config.parties import HelperConfig
 from scfe_core.setup.check.node import NodeCheck
-from scfe_core.setup.node_roles import Node
+from scfe_core.setup.party_roles import Node
 
 
 class HelperSetup(Node[HelperConfig]):

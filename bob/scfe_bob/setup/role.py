@@ -11,7 +11,7 @@ from scfe_core.setup.check.node import NodeCheck
 from scfe_core.setup.init import peer_limit
 from scfe_core.setup.init.config_writer import merged
 from scfe_core.setup.init.default_settings import policy_settings
-from scfe_core.setup.node_roles import DataParty
+from scfe_core.setup.party_roles import DataParty
 from scfe_core.setup.role import Draft, Options
 from scfe_core.type_aliases import Role
 

@@ -55,7 +55,7 @@ def add_ledger(app: typer.Typer, member: FindMember, summary: str) -> None:
         config: ConfigFile, ids: option.OnlyIds = None, since: option.Since = None, as_json: AsJson = False
     ) -> None:
         from scfe_core.config.loading import load_config
-        from scfe_core.setup.ledger_listing import show_ledger
+        from scfe_joint.governance.ledger_listing import show_ledger
 
         show_ledger(load_config(config, member().kind), ids, since, as_json=as_json)
 

@@ -8,8 +8,8 @@ import pytest
 from scfe_core.config.parties import BobConfig
 from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import StateError
-from scfe_core.setup.ledger_listing import show_ledger
 from scfe_core.state.ledger import Budget, Entry, timestamp
+from scfe_joint.governance.ledger_listing import show_ledger
 from tests.support.disk import full_disk
 from tests.support.records import ledger_in
 
