@@ -20,17 +20,16 @@ from scfe_core.limits import MAX_K, MAX_ROWS
 from scfe_core.processes.launch import NodeCommand, free_addresses, running
 from scfe_core.setup.create import create, own_files, refuse_existing
 from scfe_core.setup.init.config_writer import Settings, merged
-from scfe_core.setup.party_roles import Node
+from scfe_core.setup.party_roles import HELPER, NodeSetup
 from scfe_core.setup.role import Draft
 from scfe_core.type_aliases import Ints, Role
-from scfe_helper.setup import HELPER
 from scfe_joint.protocol.party import Reporter
 
 if TYPE_CHECKING:
     import pandas as pd
 
 PathLike = str | os.PathLike[str]
-_PAIR: tuple[Node[Any], ...] = (ALICE, BOB)
+_PAIR: tuple[NodeSetup[Any], ...] = (ALICE, BOB)
 _GRANTS = "open_explanations pool attributions live validation inspection synthetic"
 _ALICES = {"max_peer_rows": MAX_ROWS, "study": {"generator": "sample"}}
 GENEROUS_POLICY = {
@@ -57,7 +56,7 @@ class Rehearsal:
     def __init__(self, folder: PathLike, model: str | None = None) -> None:
         self.folder = Path(folder).resolve()
         self.model = model
-        if not all(self.config(node.role).exists() for node in _PAIR):
+        if not all(self.config(node.kind.role).exists() for node in _PAIR):
             raise InputError(
                 f"{folder} is not a rehearsal", "make one with `scfe rehearse` or `scfe demo --dir`"
             )
@@ -188,17 +187,19 @@ class Rehearsal:
         ]
 
 
-def _write_nodes(folder: Path, nodes: Sequence[Node[Any]], changes: Mapping[str, Settings]) -> None:
+def _write_nodes(folder: Path, nodes: Sequence[NodeSetup[Any]], changes: Mapping[str, Settings]) -> None:
     """All share one folder, so each trusts the others' cards where they lie."""
-    servers = [node.role for node in nodes if node.job == "serve"]
+    servers = [node.kind.role for node in nodes if node.job == "serve"]
     addresses = dict(zip(servers, free_addresses(len(servers)), strict=True))
     for node in nodes:
-        peers = {peer.role: {"certificate": f"{peer.role}.card"} for peer in nodes if peer is not node}
+        peers = {
+            peer.kind.role: {"certificate": f"{peer.kind.role}.card"} for peer in nodes if peer is not node
+        }
         for role in peers.keys() & addresses.keys():
             peers[role]["address"] = addresses[role]
-        listen = addresses.get(node.role)
+        listen = addresses.get(node.kind.role)
         settings = merged(node.settings(listen, list(peers)), {"peers": peers})
-        create(node, folder, Draft(merged(settings, changes.get(node.role, {}))), listen)
+        create(node, folder, Draft(merged(settings, changes.get(node.kind.role, {}))), listen)
 
 
 def _data_path(folder: Path, role: Role, table: "PathLike | pd.DataFrame") -> str:

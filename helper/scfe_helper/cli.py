@@ -2,10 +2,11 @@
 
 from scfe_core.cli.console import new_app, run, serving
 from scfe_core.cli.options import ConfigFile
-from scfe_helper import setup_commands
+from scfe_core.setup import options as option
+from scfe_core.setup.commands import add_setup_commands
 
 app = new_app("The helper's node. It holds no data: it deals randomness, and is the third party in ranking.")
-app.add_typer(setup_commands.app)
+add_setup_commands(app, "scfe_core.setup.party_roles:HELPER", [option.listening])
 
 
 @app.command()

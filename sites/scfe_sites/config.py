@@ -4,6 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from scfe_core.config.parties import PeerCard, ProgramConfig
 from scfe_core.config.sections.data import DataSource
 from scfe_core.config.value_types import Address, ConfigPath
 from scfe_core.errors import InputError
@@ -55,16 +56,10 @@ class SitePolicy(Record):
     min_rows: int = Field(MIN_TRAINING_ROWS, ge=1)
 
 
-class _Member(Record):
-    key: ConfigPath
-    certificate: ConfigPath
-    state: ConfigPath
+class CoordinatorConfig(ProgramConfig):
+    role = "alice"
+
     public_schema: ConfigPath
-    timeout: float = Field(20, ge=1, le=600)
-    """Seconds to keep dialling, and of silence before a peer counts as lost."""
-
-
-class CoordinatorConfig(_Member):
     sites: ConfigPath
     """A folder with each trusted site's card, as NAME.card."""
     addresses: dict[str, Address] = Field(default_factory=dict)
@@ -75,13 +70,27 @@ class CoordinatorConfig(_Member):
     held_out: DataSource | None = None
     """The coordinator's own rows, on which a finished run is scored."""
 
+    @property
+    def peer_cards(self) -> dict[str, PeerCard]:
+        return {card.stem: self.site_card(card.stem) for card in sorted(self.sites.glob("*.card"))}
 
-class SiteConfig(_Member):
+    def site_card(self, name: str) -> PeerCard:
+        return PeerCard(name, "site", self.sites / f"{name}.card", self.addresses.get(name))
+
+
+class SiteConfig(ProgramConfig):
+    role = "site"
+
+    public_schema: ConfigPath
     listen: Address
     coordinator: ConfigPath
     """The coordinator's card."""
     data: DataSource
     policy: SitePolicy = SitePolicy()
+
+    @property
+    def peer_cards(self) -> dict[str, PeerCard]:
+        return {"the coordinator": PeerCard("the coordinator", "alice", self.coordinator)}
 
     @model_validator(mode="after")
     def _leaves_the_target_to_the_schema(self) -> Self:

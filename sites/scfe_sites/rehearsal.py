@@ -15,7 +15,7 @@ from scfe_core.processes.launch import NodeCommand, free_addresses, running
 from scfe_core.setup.create import create, refuse_existing
 from scfe_core.setup.init.config_writer import merged
 from scfe_core.setup.role import Draft
-from scfe_core.setup.trust import install_card
+from scfe_core.state.files import write_atomically
 from scfe_core.type_aliases import Floats, Ints
 from scfe_sites.config import MAX_SITES, SCHEMA_NAME, CoordinatorConfig, SiteConfig, SitePolicy
 from scfe_sites.coordinator.setup import COORDINATOR
@@ -124,6 +124,7 @@ def write_rehearsal(
     for home, rows, address in zip(homes, shares, free_addresses(sites), strict=True):
         settings = merged(SITE.settings(address, Path("data.csv"), id_name, policy), {"timeout": _TIMEOUT})
         config = create(SITE, home, Draft(settings, files("data.csv", rows)), address)
-        install_card(COORDINATOR.file(hers, "card"), "alice", load_config(config, SiteConfig).coordinator)
-        install_card(SITE.file(home, "card"), "site", rehearsal.coordinator.sites / f"{home.name}.card")
+        site, coordinator = load_config(config, SiteConfig), rehearsal.coordinator
+        write_atomically(site.coordinator, coordinator.certificate.read_bytes())
+        write_atomically(coordinator.site_card(home.name).path, site.certificate.read_bytes())
     return rehearsal

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scfe_alice.cli import query_commands, setup_commands
+from scfe_alice.cli import query_commands
 from scfe_core.cli.console import new_app, run, serving, show, tell
 from scfe_core.cli.options import AsJson, ConfigFile, OlderModel, ReportFile
 from scfe_core.errors import InputError
+from scfe_core.setup import options as option
+from scfe_core.setup.commands import add_setup_commands
 from scfe_joint.governance.commands import add_upkeep
 from scfe_sites.coordinator.cli import app as sites
 
@@ -26,7 +28,20 @@ app = new_app(
         "Many sites with the same columns": "sites",
     },
 )
-app.add_typer(setup_commands.app)
+
+
+def _outcome(
+    target: Annotated[str, typer.Option(metavar="COL", help="The column with the outcome.")],
+    decision: Annotated[
+        str | None,
+        typer.Option(metavar="GOAL", help="What a prediction must meet, such as repaid:0.75.. or ..150."),
+    ] = None,
+    met: Annotated[str, typer.Option(metavar="TEXT", help="Your word for meeting it.")] = "Approved",
+    unmet: Annotated[str, typer.Option(metavar="TEXT", help="Your word for missing it.")] = "Declined",
+) -> None: ...
+
+
+add_setup_commands(app, "scfe_alice.setup.role:ALICE", (_outcome, *option.DATA_PARTY))
 app.add_typer(query_commands.app)
 add_upkeep(app, "alice")
 
@@ -228,6 +243,14 @@ def remove(
             alice.remove(models, at_bob=not here)
     where = "here" if here else "here and at Bob"
     show(f"Removed {where}: {', '.join(models)}." if models else "No model is older than the current one.")
+
+
+@app.command()
+def review(config: ConfigFile) -> None:
+    """Print, offline, what a privacy officer signs: the columns used, who learns what, and what is kept."""
+    from scfe_alice.setup.privacy_statement import review
+
+    review(config)
 
 
 app.add_typer(sites, name="sites")

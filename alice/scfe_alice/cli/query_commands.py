@@ -8,10 +8,19 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from scfe_core.cli.console import tell
-from scfe_core.cli.options import AsJson, ConfigFile, Ids, IdsFile, OfClass, OlderModel, ReportFile
+from scfe_core.cli.options import (
+    AsJson,
+    ConfigFile,
+    Ids,
+    IdsFile,
+    OfClass,
+    OlderModel,
+    OptionGroup,
+    ReportFile,
+    with_options,
+)
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_IDS_PER_REQUEST
-from scfe_core.setup.commands import Group, taking
 from scfe_core.tables.id_lists import people_named, read_id_table
 
 if TYPE_CHECKING:
@@ -115,9 +124,9 @@ def _output(
 ) -> None: ...
 
 
-def _batch_command(*groups: Group) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def _batch_command(*groups: OptionGroup) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Its `**options` are those that `_batch` reads, and those of the `groups`."""
-    return lambda command: app.command()(taking(command, (_people, *groups, _output)))
+    return lambda command: app.command()(with_options(_people, *groups, _output)(command))
 
 
 def _batch(

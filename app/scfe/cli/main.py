@@ -3,13 +3,13 @@
 import shlex
 import tempfile
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from scfe.cli import notice_commands
 from scfe_core.cli.console import new_app, run, show, tell
-from scfe_core.cli.options import AsJson, ReportFile
+from scfe_core.cli.options import AsJson, ReportFile, with_options
 from scfe_core.errors import InputError
 from scfe_core.setup import options as option
 
@@ -43,8 +43,8 @@ def _node_commands(folder: Path, hers: str, options: str = "") -> list[str]:
 
 
 @app.command()
+@with_options(option.column_rules, option.file_format)
 def demo(
-    context: typer.Context,
     dataset: Annotated[
         Literal["diabetes", "housing"] | None,
         typer.Option(help="A known table. The default needs no network."),
@@ -67,16 +67,6 @@ def demo(
         typer.Option(help="The most accurate (the default), an additive scorecard, or the paper's Split-NN."),
     ] = None,
     no_helper: NoHelper = False,
-    may: option.May = None,
-    types: option.Types = None,
-    separator: option.Separator = None,
-    decimal: option.Decimal = None,
-    encoding: option.Encoding = None,
-    names: option.Names = None,
-    header_line: option.HeaderLine = None,
-    missing: option.Missing = None,
-    date_format: option.DateFormat = None,
-    sheet: option.Sheet = None,
     folder: Annotated[
         Path | None, typer.Option("--dir", metavar="DIR", help="Keep the rehearsal here.")
     ] = None,
@@ -88,13 +78,14 @@ def demo(
     ] = None,
     as_json: AsJson = False,
     report: ReportFile = None,
+    **options: Any,
 ) -> None:
     """Split one table between two parties, and run everything up to one explanation and notice."""
     from scfe_core.config.sections.data import FileFormat
     from scfe_core.setup.init.file_options import declared_rules, hinting_at_options, settings_from
 
-    file_format, declared = settings_from(context.params, FileFormat), declared_rules(context.params)
-    if not csv and (types or file_format.model_fields_set):
+    file_format, declared = settings_from(options, FileFormat), declared_rules(options)
+    if not csv and (options["types"] or file_format.model_fields_set):
         raise InputError("the options that say how to read a table go with --csv")
     if sites is not None:
         from scfe_sites.demo import run_sites_demo
@@ -134,7 +125,7 @@ def demo(
     if bob:
         chosen = chosen._replace(bob=datasets.columns_typed(chosen, bob))
     chosen = chosen._replace(id=id, types=declared)
-    if csv or may:
+    if csv or options["may"]:
         datasets.check_names(chosen, csv or "the demo's table")
     if csv and id:
         check_ids(csv, id, file_format)
@@ -163,19 +154,15 @@ def demo(
 
 
 @app.command()
+@with_options(option.file_format)
 def rehearse(
-    context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write the configs and keys.")],
     alice: Annotated[Path, typer.Option(metavar="FILE", help="Alice's table.")],
     bob: Annotated[Path, typer.Option(metavar="FILE", help="Bob's table.")],
     id: Annotated[str, typer.Option(metavar="COL", help="The ID column of both.")],
     target: Annotated[str, typer.Option(metavar="COL", help="Alice's outcome column.")],
     no_helper: NoHelper = False,
-    separator: option.Separator = None,
-    decimal: option.Decimal = None,
-    encoding: option.Encoding = None,
-    missing: option.Missing = None,
-    date_format: option.DateFormat = None,
+    **options: Any,
 ) -> None:
     """Write configs and keys with which all the nodes run on this machine. Starts nothing.
 
@@ -188,7 +175,7 @@ def rehearse(
     from scfe_core.setup.init.file_options import settings_from
     from scfe_joint.data.own_table import read_own_table
 
-    both = {"data": settings_from(context.params, FileFormat).model_dump(exclude_unset=True)}
+    both = {"data": settings_from(options, FileFormat).model_dump(exclude_unset=True)}
     rehearsal = Rehearsal.create(
         folder, alice, bob, id=id, target=target, alice_settings=both, bob_settings=both, helper=not no_helper
     )

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from scfe_bob.cli import setup_commands
 from scfe_core.cli.console import new_app, run, serving, show, tell
 from scfe_core.cli.options import AsJson, ConfigFile, Ids, IdsFile
 from scfe_core.errors import InputError
+from scfe_core.setup import options as option
+from scfe_core.setup.commands import add_setup_commands
 from scfe_core.tables.id_lists import people_named
 from scfe_joint.governance.commands import add_upkeep
 from scfe_sites.site.cli import app as site
@@ -22,7 +23,7 @@ app = new_app(
         "Many sites with the same columns": "site",
     },
 )
-app.add_typer(setup_commands.app)
+add_setup_commands(app, "scfe_bob.setup.role:BOB", (option.listening, *option.DATA_PARTY))
 
 
 @app.command()
@@ -124,6 +125,14 @@ def remove(
             Ledger(records).append([Entry(peer="nobody", action="remove", model=model.id)])
             model.remove()
     tell(f"Removed {', '.join(models)}.")
+
+
+@app.command()
+def review(config: ConfigFile) -> None:
+    """Print, offline, what a privacy officer signs: the columns used, who learns what, and the limits."""
+    from scfe_bob.setup.privacy_statement import review
+
+    review(config)
 
 
 add_upkeep(app, "bob")

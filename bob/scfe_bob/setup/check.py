@@ -1,4 +1,4 @@
-"""Bob's `check`: his own set-up and policy, his port, and any helper. Alice cannot be dialled."""
+"""Bob's `check`: his table, state and policy, and any helper. Alice cannot be dialled."""
 
 from contextlib import suppress
 
@@ -27,7 +27,6 @@ def check(node: NodeCheck, config: BobConfig) -> None:
     held = set(loaded.table.ids) if loaded else None
     withheld = _check_policy(findings, config, held)
     check_matched_ids(findings, config, held and held | withheld)
-    node.check_port()
     check_helper(node, config)
 
 

@@ -1,10 +1,15 @@
 """Arguments that several commands share, so that they are named and explained alike."""
 
 import csv
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+OptionGroup = Callable[..., None]
+"""A function whose parameters declare some options. It is never called."""
 
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="This party's YAML config.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
@@ -28,3 +33,20 @@ ReportFile = Annotated[
 def listed(text: str) -> list[str]:
     """The names in `COL,COL`. As in a CSV header, one with a comma goes in double quotes."""
     return next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+
+
+def with_options(*groups: OptionGroup) -> Callable[[Any], Any]:
+    """Gives a command the options of these groups, which it receives as `**options`."""
+
+    def decorate(command: Any) -> Any:
+        parameters = [  # typer reads a command's options from its signature
+            parameter.replace(kind=parameter.KEYWORD_ONLY)
+            for function in (command, *groups)
+            for parameter in inspect.signature(function).parameters.values()
+            if parameter.kind != parameter.VAR_KEYWORD
+        ]
+        command.__signature__ = inspect.Signature(parameters)
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return command
+
+    return decorate

@@ -1,6 +1,8 @@
 """The whole config of each program."""
 
-from typing import ClassVar, Literal, Self
+from abc import abstractmethod
+from pathlib import Path
+from typing import ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -32,17 +34,45 @@ class Peer(Record):
     """Further addresses of the same peer. For a helper, Alice and Bob list them in the same order."""
 
 
-class NodeConfig(Record):
+class PeerCard(NamedTuple):
+    """Where a config expects a peer's card, and where it dials that peer."""
+
+    name: str
+    role: Role
+    path: Path
+    address: str | None = None
+    replicas: tuple[str, ...] = ()
+
+
+class ProgramConfig(Record):
+    """What the configs of all five roles share."""
+
     role: ClassVar[Role]
-    peer_roles: ClassVar[tuple[Role, ...]]
-    """All that it may name. Only the helper may be left out."""
 
     key: ConfigPath
     certificate: ConfigPath
     state: ConfigPath
-    peers: dict[Role, Peer]
     timeout: float = Field(20, ge=1, le=600)
     """Seconds to keep dialling, and of silence before a peer counts as lost."""
+
+    @property
+    @abstractmethod
+    def peer_cards(self) -> dict[str, PeerCard]:
+        """By the peer's name."""
+
+
+class NodeConfig(ProgramConfig):
+    peer_roles: ClassVar[tuple[Role, ...]]
+    """All the peers that it may name. Only the helper may be left out."""
+
+    peers: dict[Role, Peer]
+
+    @property
+    def peer_cards(self) -> dict[str, PeerCard]:
+        return {
+            role: PeerCard(role, role, peer.certificate, peer.address, peer.replicas)
+            for role, peer in self.peers.items()
+        }
 
     @field_validator("peers")
     @classmethod

@@ -1,1 +1,1 @@
-"""One `init`, `trust` and `check` for every role. A role says what is its own in a `Member`."""
+"""`init`, `trust` and `check`, written once for all five roles. A `RoleSetup` holds what differs."""

@@ -1,73 +1,57 @@
 """The set-up commands of every program. Each imports what it needs, so that `--help` is instant."""
 
-import inspect
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Annotated, Any
 
 import typer
 
-from scfe_core.cli.options import AsJson, ConfigFile
-from scfe_core.setup import options as option
-
-if TYPE_CHECKING:
-    from scfe_core.setup.role import Member
-
-Group = Callable[..., None]
-"""A function whose parameters are some options of a command. It is never called."""
-FindMember = Callable[[], "Member[Any]"]
+from scfe_core.cli.options import AsJson, ConfigFile, OptionGroup, with_options
 
 
-def add_init(app: typer.Typer, member: FindMember, summary: str, *groups: Group) -> None:
-    def init(folder: option.Folder, **options: Any) -> None:
-        from scfe_core.setup import create
+def add_setup_commands(
+    app: typer.Typer,
+    role: str,
+    init_options: Sequence[OptionGroup],
+    trust_options: Sequence[OptionGroup] = (),
+) -> None:
+    """Adds `init`, `trust` and `check`. `role` names the program's `RoleSetup`, as `MODULE:NAME`."""
 
-        create.init(member(), folder, options)
+    @app.command()
+    @with_options(*init_options)
+    def init(
+        folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to put the three files.")],
+        **options: Any,
+    ) -> None:
+        """Make this party's key, its card (a self-signed certificate) and its config."""
+        from scfe_core.setup.create import init
 
-    app.command(help=summary)(taking(init, groups))
+        init(resolve_name(role), folder, options)
 
+    @app.command()
+    @with_options(*trust_options)
+    def trust(
+        config: ConfigFile,
+        card: Annotated[Path, typer.Argument(metavar="CARD", help="The card that a peer has sent.")],
+        fingerprint: Annotated[
+            str | None, typer.Option(metavar="HEX", help="Refuse the card unless it has this fingerprint.")
+        ] = None,
+        replace: Annotated[bool, typer.Option("--replace", help="Drop that peer's earlier card.")] = False,
+        **options: Any,
+    ) -> None:
+        """Trust a peer's card, and show its fingerprint."""
+        from scfe_core.setup.trust import trust
 
-def add_trust(app: typer.Typer, member: FindMember, summary: str, *groups: Group) -> None:
-    def trust(config: ConfigFile, card: option.CardFile, **options: Any) -> None:
-        from scfe_core.setup import trust
+        trust(resolve_name(role), config, card, options, fingerprint, replace=replace)
 
-        trust.trust(member(), config, card, options)
-
-    app.command(help=summary)(taking(trust, (*groups, option.trusting)))
-
-
-def add_check(app: typer.Typer, member: FindMember, summary: str) -> None:
-    @app.command(help=summary)
-    def check(config: ConfigFile, offline: option.Offline = False, as_json: AsJson = False) -> None:
-        from scfe_core.setup.check.config import check_config
-        from scfe_core.setup.check.findings import Findings
-        from scfe_core.setup.check.node import NodeCheck
-
-        own, findings = member(), Findings()
-        settings = check_config(findings, config, own.kind)
-        own.check(NodeCheck(findings, own.role, settings, own.peers(settings), is_offline=offline), settings)
+    @app.command()
+    def check(
+        config: ConfigFile,
+        offline: Annotated[bool, typer.Option("--offline", help="Skip what needs the network.")] = False,
+        as_json: AsJson = False,
+    ) -> None:
+        """Report every problem with this party's config, data and cards, and with its peers."""
+        findings = resolve_name(role).check(config, is_offline=offline)
         findings.show(as_json=as_json)
         raise typer.Exit(findings.exit_status)
-
-
-def add_ledger(app: typer.Typer, member: FindMember, summary: str) -> None:
-    @app.command(help=summary)
-    def ledger(
-        config: ConfigFile, ids: option.OnlyIds = None, since: option.Since = None, as_json: AsJson = False
-    ) -> None:
-        from scfe_core.config.loading import load_config
-        from scfe_joint.governance.ledger_listing import show_ledger
-
-        show_ledger(load_config(config, member().kind), ids, since, as_json=as_json)
-
-
-def taking(command: Any, groups: tuple[Group, ...]) -> Any:
-    """Spells out the command's `**options`, since typer reads a command's options from its signature."""
-    parameters = [
-        parameter.replace(kind=parameter.KEYWORD_ONLY)
-        for function in (command, *groups)
-        for parameter in inspect.signature(function).parameters.values()
-        if parameter.kind != parameter.VAR_KEYWORD
-    ]
-    command.__signature__ = inspect.Signature(parameters)
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return command

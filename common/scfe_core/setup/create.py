@@ -12,7 +12,7 @@ from scfe_core.config.loading import load_config
 from scfe_core.config.value_types import split_address
 from scfe_core.errors import InputError
 from scfe_core.setup.init.config_writer import config_text
-from scfe_core.setup.role import Draft, Member, Options
+from scfe_core.setup.role import Draft, Options, RoleSetup
 from scfe_core.state.files import write_atomically, writing
 from scfe_core.wire.identity import Card, create_identity
 
@@ -20,28 +20,40 @@ _HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-fA-F]*:[0-9a-fA-F]*:[0
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 
 
-def init(member: Member[Any], folder: Path, options: Options) -> None:
+def init(role: RoleSetup[Any], folder: Path, options: Options) -> None:
     address = options.get("address")
     listen = options.get("listen") or address
     if address is not None:
         _check_addresses(address, str(listen))
-    refuse_existing(*own_files(member, folder))  # before a large table is read
-    draft = member.draft(folder, listen, options)
-    with _written(member, folder, draft, address) as card:
-        load_config(member.file(folder), member.kind)  # a table can have more columns than a config can list
+    refuse_existing(*own_files(role, folder))  # before a large table is read
+    draft = role.draft(folder, listen, options)
+    key, card_file, path = own_files(role, folder)
+    with _written(role, folder, draft, address) as card:
+        config = load_config(path, role.kind)  # a table can have more columns than a config can list
     if draft.summary:
         show(draft.summary)
-    _show_next_steps(member, folder, draft, card)
+    show(f"Wrote {path}, {card_file} and {key}, which is secret.")
+    show(f"Your card's fingerprint: {card.fingerprint}\n\nNext:")
+    peers, typed = " and ".join(config.peer_cards) or "your peers", shlex.quote(str(path))
+    steps = [
+        draft.first_step,
+        f"Send {card_file} to {peers}. Tell them its fingerprint by another route.",
+        f"For each card that you receive: {role.program} trust {typed} CARD",
+        f"{role.program} check {typed}",
+        f"{role.program} {role.job} {typed}",
+    ]
+    for number, step in enumerate(filter(None, steps), 1):
+        show(f"  {number}. {step}")
 
 
-def create(member: Member[Any], folder: Path, draft: Draft, address: str | None = None) -> Path:
+def create(role: RoleSetup[Any], folder: Path, draft: Draft, address: str | None = None) -> Path:
     """Makes a party of a rehearsal, and returns its config."""
-    with _written(member, folder, draft, address):
-        return member.file(folder)
+    with _written(role, folder, draft, address):
+        return role.file(folder)
 
 
-def own_files(member: Member[Any], folder: Path) -> list[Path]:
-    return [member.file(folder, suffix) for suffix in ("key", "card", "yaml")]
+def own_files(role: RoleSetup[Any], folder: Path) -> list[Path]:
+    return [role.file(folder, suffix) for suffix in ("key", "card", "yaml")]
 
 
 def refuse_existing(*paths: Path) -> None:
@@ -68,9 +80,9 @@ def _check_addresses(address: str, listen: str) -> None:
 
 
 @contextmanager
-def _written(member: Member[Any], folder: Path, draft: Draft, address: str | None) -> Iterator[Card]:
-    """If the block fails, all is undone."""
-    key, card_file, config = own_files(member, folder)
+def _written(role: RoleSetup[Any], folder: Path, draft: Draft, address: str | None) -> Iterator[Card]:
+    """Writes the party's files, and removes them again if the block fails."""
+    key, card_file, config = own_files(role, folder)
     files = {folder / name: content for name, content in draft.files.items()}
     files[config] = config_text(draft.settings).encode()
     refuse_existing(key, card_file, *files)
@@ -80,7 +92,7 @@ def _written(member: Member[Any], folder: Path, draft: Draft, address: str | Non
                 with writing(parent):
                     parent.mkdir()
                 undo.callback(_remove_if_empty, parent)
-        card = create_identity(member.role, key, card_file, address)
+        card = create_identity(role.kind.role, key, card_file, address)
         for file in (key, card_file, *files):
             undo.callback(file.unlink, missing_ok=True)
         for file, content in files.items():
@@ -92,20 +104,3 @@ def _written(member: Member[Any], folder: Path, draft: Draft, address: str | Non
 def _remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
         folder.rmdir()
-
-
-def _show_next_steps(member: Member[Any], folder: Path, draft: Draft, card: Card) -> None:
-    key, card_file, config = own_files(member, folder)
-    program, typed = member.program, shlex.quote(str(config))
-    show(f"Wrote {config}, {card_file} and {key}, which is secret.")
-    show(f"Your card's fingerprint: {card.fingerprint}")
-    show("\nNext:")
-    steps = [
-        draft.first_step,
-        f"Send {card_file} to {draft.recipients}. Tell them its fingerprint by another route.",
-        f"For each card that you receive: {program} trust {typed} CARD",
-        f"{program} check {typed}",
-        f"{program} {member.job} {typed}",
-    ]
-    for number, step in enumerate(filter(None, steps), 1):
-        show(f"  {number}. {step}")

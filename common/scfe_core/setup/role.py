@@ -1,4 +1,4 @@
-"""What `init`, `trust` and `check` need to know of a role."""
+"""What differs between the roles in `init`, `trust` and `check`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -6,35 +6,34 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from scfe_core.setup.check.node import NodeCheck, PeerCard
-from scfe_core.setup.init.config_writer import Noted, Settings
-from scfe_core.type_aliases import Record, Role
+from scfe_core.config.parties import PeerCard, ProgramConfig
+from scfe_core.setup.check.config import check_config
+from scfe_core.setup.check.findings import Findings
+from scfe_core.setup.check.node import NodeCheck
+from scfe_core.setup.init.config_writer import Commented
 
-Config = TypeVar("Config", bound=Record)
+Config = TypeVar("Config", bound=ProgramConfig)
 Options = Mapping[str, Any]
 """A command's options, by name."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Draft:
-    """A new party's files, beside its key and card."""
+    """What `init` writes and prints for a new party, beside its key and card."""
 
-    settings: Settings
+    settings: dict[str, Any]
     files: Mapping[str, bytes] = field(default_factory=dict)
-    """Others to write beside the config, by name."""
+    """Other files to write beside the config, by name."""
     summary: str = ""
-    """What `init` has found, for the terminal."""
     first_step: str = ""
     """What the user does before the cards are exchanged."""
-    recipients: str = "your peers"
 
 
-class Member(ABC, Generic[Config]):
+@dataclass
+class RoleSetup(ABC, Generic[Config]):
     kind: type[Config]
-    role: Role
-    """As its card says."""
     name: str
-    """Its key, card and config are named so."""
+    """Of its key, card and config files."""
     program: str
     job: str = "serve"
     """The command that follows set-up."""
@@ -42,32 +41,33 @@ class Member(ABC, Generic[Config]):
     def file(self, folder: Path, suffix: str = "yaml") -> Path:
         return folder / f"{self.name}.{suffix}"
 
-    def own_settings(self, state: Noted, listen: str | None) -> dict[str, Any]:
-        """How every config begins."""
+    def common_settings(self, state: Commented, listen: str | None) -> dict[str, Any]:
         heading = [f"The config of {self.program}. Relative paths start from this file's folder."]
         if listen:
             heading.append("A running node keeps the config that it started with: restart it after a change.")
         timeout = self.kind.model_fields["timeout"].default
         return {
-            "key": Noted(f"{self.name}.key", "secret: it never leaves this machine", tuple(heading)),
-            "certificate": Noted(f"{self.name}.card", "public: send it to your peers"),
+            "key": Commented(f"{self.name}.key", "secret: it never leaves this machine", tuple(heading)),
+            "certificate": Commented(f"{self.name}.card", "public: send it to your peers"),
             "state": state,
             **({"listen": listen} if listen else {}),
-            "timeout": Noted(timeout, "seconds of silence before a peer counts as lost"),
+            "timeout": Commented(timeout, "seconds of silence before a peer counts as lost"),
         }
+
+    def check(self, path: Path, *, is_offline: bool) -> Findings:
+        findings = Findings()
+        config = check_config(findings, path, self.kind)
+        self.check_further(NodeCheck(findings, config, is_offline=is_offline), config)
+        return findings
 
     @abstractmethod
     def draft(self, folder: Path, listen: str | None, options: Options) -> Draft:
-        """Writes nothing."""
+        """Proposes the party's files, and writes nothing."""
 
     @abstractmethod
-    def peers(self, config: Config) -> list[PeerCard]:
-        """The cards that the config expects. Under `check`, it may lack its faulty sections."""
+    def peer_for(self, config: Config, card: Path, options: Options) -> PeerCard:
+        """The peer as whom `trust` stores this card."""
 
     @abstractmethod
-    def place_of(self, config: Config, card: Path, options: Options) -> PeerCard:
-        """Where `trust` puts this card."""
-
-    @abstractmethod
-    def check(self, node: NodeCheck, config: Config) -> None:
-        """All that follows the config, the key and the cards."""
+    def check_further(self, node: NodeCheck, config: Config) -> None:
+        """Checks all but the config, key, cards and port. The config may lack its faulty sections."""

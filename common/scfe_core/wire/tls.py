@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from scfe_core.config.parties import NodeConfig
+from scfe_core.config.parties import ProgramConfig
 from scfe_core.config.value_types import split_address
 from scfe_core.errors import InputError, PeerError
 from scfe_core.type_aliases import Role
@@ -61,8 +61,8 @@ class Endpoint:
         self._server.num_tickets = 0  # a resumed session would skip the certificates
 
     @classmethod
-    def of(cls, config: NodeConfig) -> Self:
-        cards = [read_card(peer.certificate, role) for role, peer in config.peers.items()]
+    def of(cls, config: ProgramConfig) -> Self:
+        cards = [read_card(peer.path, peer.role) for peer in config.peer_cards.values()]
         return cls(config.role, config.key, config.certificate, cards)
 
     def _context(self, protocol: int, trusted: Sequence[Card]) -> ssl.SSLContext:
@@ -120,13 +120,12 @@ class Endpoint:
             raise
 
 
-def contact(config: NodeConfig, role: Role) -> Contact:
-    peer = config.peers[role]
-    card = read_card(peer.certificate, role)
-    address = peer.address or card.address
-    if address is None:
-        raise InputError(f"{role}'s card holds no address", f"set peers.{role}.address")
-    return Contact(role, card, address, peer.replicas)
+def contact(config: ProgramConfig, name: str) -> Contact:
+    peer = config.peer_cards[name]
+    card = read_card(peer.path, peer.role)
+    if (address := peer.address or card.address) is None:
+        raise InputError(f"{name}'s card holds no address", "give its address in the config")
+    return Contact(name, card, address, peer.replicas)
 
 
 def _open(context: ssl.SSLContext, peer: Contact, address: str, session_id: bytes) -> ssl.SSLSocket:

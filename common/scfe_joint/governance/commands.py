@@ -58,6 +58,20 @@ def add_upkeep(app: typer.Typer, role: Literal["alice", "bob"]) -> None:
         (show_json if as_json else show_holdings)(personal_data_of(loaded(config), id))
 
     @app.command()
+    def ledger(
+        config: ConfigFile,
+        ids: Ids = None,
+        since: Annotated[
+            str | None, typer.Option(metavar="DATE", help="From this day on (UTC), such as 2025-01-31.")
+        ] = None,
+        as_json: AsJson = False,
+    ) -> None:
+        """List what was asked, released and refused, oldest first."""
+        from scfe_joint.governance.ledger_listing import show_ledger
+
+        show_ledger(loaded(config), ids, since, as_json=as_json)
+
+    @app.command()
     def drift(config: ConfigFile, model: OlderModel = None, as_json: AsJson = False) -> None:
         """Show how far this party's own columns have moved since a model was trained."""
         from scfe_joint.data.drift import drift_of, show_drift

@@ -9,11 +9,10 @@ from scfe_core.cli.console import new_group, show, show_table, tell
 from scfe_core.cli.options import AsJson, ConfigFile, OlderModel
 from scfe_core.errors import PeerError
 from scfe_core.setup import options as option
-from scfe_core.setup.commands import add_check, add_init, add_trust
+from scfe_core.setup.commands import add_setup_commands
 
 if TYPE_CHECKING:
     from scfe_sites.config import CoordinatorConfig
-    from scfe_sites.coordinator.setup import CoordinatorSetup
 
 app = new_group("Coordinate sites that hold the same columns about different people.")
 
@@ -23,12 +22,6 @@ def _load(path: Path) -> "CoordinatorConfig":
     from scfe_sites.config import CoordinatorConfig
 
     return load_config(path, CoordinatorConfig)
-
-
-def _member() -> "CoordinatorSetup":
-    from scfe_sites.coordinator.setup import COORDINATOR
-
-    return COORDINATOR
 
 
 def _schema(
@@ -48,9 +41,7 @@ def _naming(
 ) -> None: ...
 
 
-add_init(app, _member, "Make the coordinator's key, card, config and public schema.", _schema)
-add_trust(app, _member, "Trust a site's card, and show its fingerprint.", _naming)
-add_check(app, _member, "Report every problem with the config, the schema, the cards and the sites.")
+add_setup_commands(app, "scfe_sites.coordinator.setup:COORDINATOR", [_schema], [_naming])
 
 
 @app.command()

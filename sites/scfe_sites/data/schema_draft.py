@@ -11,7 +11,7 @@ import numpy as np
 from scfe_core.config.sections.data import ColumnRule, DataSource
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CLASSES, MAX_WIDTH
-from scfe_core.setup.init.config_writer import Noted, config_text
+from scfe_core.setup.init.config_writer import Commented, config_text
 from scfe_core.tables.loading import Loaded, load_table
 from scfe_core.tables.parsing.column_types import FEW_VALUES
 from scfe_core.tables.parsing.protected_columns import is_protected
@@ -83,7 +83,7 @@ def draft_schema(sample: Table, outcome: Table | None) -> PublicSchema:
 
 def schema_text(schema: PublicSchema) -> str:
     content = schema.model_dump(mode="json", exclude_defaults=True)
-    return config_text(content | {"target": Noted(schema.target, above=_HEADER)})
+    return config_text(content | {"target": Commented(schema.target, above=_HEADER)})
 
 
 def _draft_column(field: Field, values: Floats) -> PublicColumn:

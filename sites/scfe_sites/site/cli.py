@@ -9,12 +9,11 @@ import typer
 from scfe_core.cli.console import new_group, serving, show, show_table
 from scfe_core.cli.options import AsJson, ConfigFile, OfClass, OlderModel
 from scfe_core.setup import options as option
-from scfe_core.setup.commands import add_check, add_init, add_trust
+from scfe_core.setup.commands import add_setup_commands
 
 if TYPE_CHECKING:
     from scfe_core.config.sections.data import DataSource
     from scfe_sites.config import SiteConfig
-    from scfe_sites.site.setup import SiteSetup
 
 app = new_group("Be one of several sites that hold the same columns about different people.")
 
@@ -34,22 +33,14 @@ def _source(config: "SiteConfig", table: Path | None) -> "DataSource":
     return config.data.model_copy(update={"path": table or config.data.path})
 
 
-def _member() -> "SiteSetup":
-    from scfe_sites.site.setup import SITE
-
-    return SITE
-
-
-def _schema(
+def _table(
+    data: Annotated[Path, typer.Option(metavar="FILE", help="This site's table: CSV, .xlsx or Parquet.")],
+    id_name: Annotated[str, typer.Option("--id", metavar="COL", help="The column that names each person.")],
     schema: Annotated[Path, typer.Option(metavar="FILE", help="The agreed public schema.")],
 ) -> None: ...
 
 
-add_init(app, _member, "Make this site's key, card and config.", option.table, _schema, option.listening)
-add_trust(app, _member, "Trust the coordinator's card, and show its fingerprint.")
-add_check(
-    app, _member, "Report every problem with the config, the schema, the table, the cards and the port."
-)
+add_setup_commands(app, "scfe_sites.site.setup:SITE", [_table, option.listening])
 
 
 @app.command()

@@ -1,13 +1,14 @@
 """What is a site's own in `init`, `trust` and `check`."""
 
 from pathlib import Path
+from typing import Any
 
 from scfe_core.config.loading import load_config
+from scfe_core.config.parties import PeerCard
 from scfe_core.errors import InputError
-from scfe_core.setup.check.node import NodeCheck, PeerCard
-from scfe_core.setup.init.config_writer import Noted, Settings
-from scfe_core.setup.init.default_settings import noted_fields
-from scfe_core.setup.role import Draft, Member, Options
+from scfe_core.setup.check.node import NodeCheck
+from scfe_core.setup.init.config_writer import Commented, commented_fields
+from scfe_core.setup.role import Draft, Options, RoleSetup
 from scfe_sites.config import SCHEMA_NAME, SiteConfig, SitePolicy
 from scfe_sites.data.checks import check_table
 from scfe_sites.data.schema import PublicSchema
@@ -19,16 +20,14 @@ _POLICY_NOTES = {
 }
 
 
-class SiteSetup(Member[SiteConfig]):
-    kind, role, name, program = SiteConfig, "site", "site", "scfe-bob site"
-
-    def settings(self, listen: str | None, data: Path, id_name: str, policy: SitePolicy) -> Settings:
-        state = Noted("state", "holds the ledger: keep it for as long as you keep the data")
-        return self.own_settings(state, listen) | {
+class SiteSetup(RoleSetup[SiteConfig]):
+    def settings(self, listen: str | None, data: Path, id_name: str, policy: SitePolicy) -> dict[str, Any]:
+        state = Commented("state", "holds the ledger: keep it for as long as you keep the data")
+        return self.common_settings(state, listen) | {
             "coordinator": "coordinator.card",
             "public_schema": SCHEMA_NAME,
             "data": {"path": data, "id": id_name},
-            "policy": noted_fields(policy, _POLICY_NOTES),
+            "policy": commented_fields(policy, _POLICY_NOTES),
         }
 
     def draft(self, folder: Path, listen: str | None, options: Options) -> Draft:
@@ -41,19 +40,13 @@ class SiteSetup(Member[SiteConfig]):
             self.settings(listen, data, options["id_name"], SitePolicy()),
             {} if has_it else {SCHEMA_NAME: schema.read_bytes()},
             first_step=f"Review the policy in {self.file(folder)}.",
-            recipients="the coordinator",
         )
 
-    def peers(self, config: SiteConfig) -> list[PeerCard]:
-        is_named = hasattr(config, "coordinator")
-        return [PeerCard("the coordinator", "alice", config.coordinator)] if is_named else []
+    def peer_for(self, config: SiteConfig, card: Path, options: Options) -> PeerCard:
+        return config.peer_cards["the coordinator"]
 
-    def place_of(self, config: SiteConfig, card: Path, options: Options) -> PeerCard:
-        return self.peers(config)[0]
-
-    def check(self, node: NodeCheck, config: SiteConfig) -> None:
+    def check_further(self, node: NodeCheck, config: SiteConfig) -> None:
         check_table(node.findings, config)
-        node.check_port()
 
 
-SITE = SiteSetup()
+SITE = SiteSetup(SiteConfig, "site", "scfe-bob site")

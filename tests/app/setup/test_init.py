@@ -10,7 +10,7 @@ from scfe_core.config.parties import AliceConfig, BobConfig
 from scfe_core.config.sections.study import Policy, Study
 from scfe_core.errors import InputError, StateError
 from scfe_core.setup import create
-from scfe_core.setup.init.config_writer import Noted, config_text
+from scfe_core.setup.init.config_writer import Commented, config_text
 from scfe_core.tables.loading import load_table
 from scfe_core.tables.parsing.protected_columns import is_protected
 from scfe_core.wire.identity import read_card
@@ -141,7 +141,7 @@ def test_hostile_column_names_load_as_they_are(run, tmp_path):
 @given(text=st.text(st.characters(), max_size=20))
 def test_any_text_survives_quoting(tmp_path_factory, text):
     file = tmp_path_factory.getbasetemp() / "quoted.yaml"
-    file.write_text(config_text({text: Noted(text, text, (text,)), "_": {text: {text: [text]}}}), "utf-8")
+    file.write_text(config_text({text: Commented(text, text, (text,)), "_": {text: {text: [text]}}}), "utf-8")
     assert read_yaml(file) == {text: text, "_": {text: {text: [text]}}}
 
 

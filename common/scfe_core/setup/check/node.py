@@ -4,108 +4,80 @@ import errno
 import socket
 import ssl
 import stat
-from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import version
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from scfe_core.config.parties import ProgramConfig
 from scfe_core.config.sections.service import is_loopback
 from scfe_core.config.value_types import split_address
 from scfe_core.errors import InputError
 from scfe_core.randomness import random_bytes
 from scfe_core.setup.check.config import is_set
 from scfe_core.setup.check.findings import Findings
-from scfe_core.type_aliases import Role
 from scfe_core.wire.frames import M, Message
 from scfe_core.wire.identity import Card, read_card
 from scfe_core.wire.server import listen_on
 from scfe_core.wire.session import Session
-from scfe_core.wire.tls import PROTOCOL_VERSION, Contact, Endpoint
+from scfe_core.wire.tls import PROTOCOL_VERSION, Contact, Endpoint, contact
 
 _DIALLING_SECONDS = 1
 _SILENCE_SECONDS = 5
 _NOTICE_DAYS = 30
 
 
-class PeerCard(NamedTuple):
-    """Where a config expects a peer's card."""
-
-    name: str
-    role: Role
-    path: Path
-    address: str | None = None
-    """Where to dial, if not at the address on the card."""
-    replicas: tuple[str, ...] = ()
-
-
 class NodeCheck:
-    def __init__(
-        self, findings: Findings, role: Role, config: Any, peers: Sequence[PeerCard], *, is_offline: bool
-    ) -> None:
-        """Checks the key and all cards. `config` is any role's, and may lack its faulty sections."""
+    def __init__(self, findings: Findings, config: ProgramConfig, *, is_offline: bool) -> None:
+        """Checks the key, all cards and any port. The config may lack its faulty sections."""
         findings.add("ok", "version", f"scfe {version('scfe')}, protocol version {PROTOCOL_VERSION}")
         self.findings, self._config, self._is_offline = findings, config, is_offline
-        self._endpoint = _own_identity(findings, role, config)
-        self._trusted: dict[str, tuple[Card, str | None, tuple[str, ...]]] = {}
-        for peer in peers:
-            with findings.noting(subject := f"{peer.name}'s card"):
-                card = read_card(peer.path, peer.role)
-                _note_card(
-                    findings, subject, card, "ask its owner for a new one, and `trust` it with --replace"
-                )
-                self._trusted[peer.name] = card, peer.address or card.address, peer.replicas
+        self._endpoint, self._trusted = _own_endpoint(findings, config), set[str]()
+        for name, peer in getattr(config, "peer_cards", {}).items():
+            with findings.noting(subject := f"{name}'s card"):
+                renewal = "ask its owner for a new one, and `trust` it with --replace"
+                _note_card(findings, subject, read_card(peer.path, peer.role), renewal)
+                self._trusted.add(name)
+        if "listen" in type(config).model_fields:
+            self._check_port(config)
 
     def probe(self, name: str, question: Message | None = None, answer: type[M] | None = None) -> M | None:
-        """Calls a peer as a job would. With no question, it hangs up after the greeting."""
+        """Calls each address of a peer as a job would. With no question, it hangs up after the greeting."""
         if self._is_offline or self._endpoint is None or name not in self._trusted:
             lacking = "dialling needs its card, and this party's key and card"
             self.findings.add("skipped", name, "--offline" if self._is_offline else lacking)
             return None
-        card, address, replicas = self._trusted[name]
-        replies = [
-            self._probe_at(self._endpoint, name, card, own, question, answer) for own in (address, *replicas)
-        ]
-        return next(filter(None, replies), None)
-
-    def _probe_at(
-        self,
-        endpoint: Endpoint,
-        name: str,
-        card: Card,
-        address: str | None,
-        question: Message | None,
-        answer: type[M] | None,
-    ) -> M | None:
+        reply = None
         with self.findings.noting(name):
-            if address is None:
-                raise InputError(f"{name}'s card holds no address", "give its address in the config")
-            dialled = endpoint.dial(
-                Contact(name, card, address), random_bytes(16, "session"), _DIALLING_SECONDS
-            )
-            received = None
-            if question is None:
-                dialled.socket.close()
-            else:
-                with Session(_SILENCE_SECONDS) as session:
-                    link = session.add(name, dialled.socket)
-                    link.send(question)
-                    received = link.receive(answer) if answer else None
-            self.findings.add("ok", name, f"at {address} accepts our card and speaks our protocol version")
-            return received
-        return None
+            peer = contact(self._config, name)
+            for address in (peer.address, *peer.replicas):
+                with self.findings.noting(name):
+                    received = _call(self._endpoint, Contact(name, peer.card, address), question, answer)
+                    self.findings.add(
+                        "ok", name, f"at {address} accepts our card and speaks our protocol version"
+                    )
+                    reply = reply or received
+        return reply
 
-    def check_port(self) -> None:
-        """It is well if the node is running there, and also if it could start there."""
+    def _check_port(self, config: Any) -> None:
         if self._is_offline:
             self.findings.add("skipped", "port", "--offline")
-        elif is_set(self.findings, "port", self._config, "listen"):
+        elif is_set(self.findings, "port", config, "listen"):
             with self.findings.noting("port"):
-                card = self._endpoint.card if self._endpoint else None
-                _check_port(self.findings, self._config.listen, card)
+                _check_port(self.findings, config.listen, self._endpoint.card if self._endpoint else None)
 
 
-def _own_identity(findings: Findings, role: Role, config: Any) -> Endpoint | None:
+def _call(endpoint: Endpoint, peer: Contact, question: Message | None, answer: type[M] | None) -> M | None:
+    connection = endpoint.dial(peer, random_bytes(16, "session"), _DIALLING_SECONDS)
+    if question is None:
+        connection.socket.close()
+        return None
+    with Session(_SILENCE_SECONDS) as session:
+        link = session.add(peer.name, connection.socket)
+        link.send(question)
+        return link.receive(answer) if answer else None
+
+
+def _own_endpoint(findings: Findings, config: ProgramConfig) -> Endpoint | None:
     """None where this party's own key or card is unusable."""
     if not is_set(findings, "key", config, "key", "certificate"):
         return None
@@ -113,12 +85,12 @@ def _own_identity(findings: Findings, role: Role, config: Any) -> Endpoint | Non
         if stat.S_IMODE(config.key.stat().st_mode) & 0o077:
             findings.add("warning", "key", f"other users have access to {config.key}", "give it mode 600")
     with findings.noting("own card"):
-        card = read_card(config.certificate, role)
+        card = read_card(config.certificate, config.role)
         _note_card(findings, "own card", card, "run `init` in a new folder, and move its key and card here")
         if config.key.exists():
             with findings.noting("key"):
                 # To dial needs no trusted callers, so a peer's missing card does not hide the other peer.
-                return Endpoint(role, config.key, config.certificate, [card])
+                return Endpoint(config.role, config.key, config.certificate, [card])
     return None
 
 
@@ -133,12 +105,11 @@ def _note_card(findings: Findings, subject: str, card: Card, renewal: str) -> No
 
 
 def _check_port(findings: Findings, listen: str, card: Card | None) -> None:
+    """All is well if this node is running on the port, and also if it could start there."""
     host, port = split_address(listen)
     try:
         with listen_on(listen):
-            findings.add(
-                "ok", "port", f"{listen} is free: this node is not running, and `serve` can start it"
-            )
+            findings.add("ok", "port", f"{listen} is free: this node is not running, but `serve` can start")
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
             raise InputError(

@@ -1,1 +1,1 @@
-"""`init`: a party's key, card and config."""
+"""The settings of a new config, and the writer of its commented YAML."""

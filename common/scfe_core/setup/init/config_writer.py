@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import yaml
+from pydantic import BaseModel
 
 Settings = Mapping[str, Any]
 _COMMENT_COLUMN = 34
@@ -15,7 +16,7 @@ _WORD = re.compile(r"[a-zA-Z][\w./-]*", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Noted:
+class Commented:
     """A setting's value with its comments, which may hold users' text."""
 
     value: Any
@@ -26,14 +27,24 @@ class Noted:
     """The setting is shown in a comment, and is not in force."""
 
 
+def example(value: Any, explanation: str) -> Commented:
+    return Commented(value, above=(explanation,), is_example=True)
+
+
+def commented_fields(record: BaseModel, comments: Mapping[str, str]) -> dict[str, Commented]:
+    """The record's values, for those of its fields that are named in `comments`."""
+    values = record.model_dump(mode="json")
+    return {name: Commented(values[name], comment) for name, comment in comments.items()}
+
+
 def merged(base: Settings, changes: Settings) -> dict[str, Any]:
     """Sections are merged key by key. A changed value keeps its comments."""
     result = dict(base)
     for key, new in changes.items():
-        old = _noted(base.get(key))
+        old = _commented(base.get(key))
         if isinstance(new, Mapping) and isinstance(old.value, Mapping) and not old.is_example:
             new = merged(old.value, new)
-        keeps_notes = isinstance(base.get(key), Noted) and not isinstance(new, Noted)
+        keeps_notes = isinstance(base.get(key), Commented) and not isinstance(new, Commented)
         result[key] = replace(old, value=new, is_example=False) if keeps_notes else new
     return result
 
@@ -44,11 +55,11 @@ def config_text(settings: Settings) -> str:
 
 def _lines(settings: Settings, indent: str) -> Iterator[str]:
     for key, given in settings.items():
-        setting = _noted(given)
+        setting = _commented(given)
         value, line = setting.value, f"{indent}{'# ' * setting.is_example}{_inline(str(key))}:"
         is_block = isinstance(value, Mapping) and bool(value) and not setting.is_example
-        is_block = is_block and (not indent or any(isinstance(inner, Noted) for inner in value.values()))
-        is_listed = isinstance(value, list) and any(isinstance(item, Noted) for item in value)
+        is_block = is_block and (not indent or any(isinstance(inner, Commented) for inner in value.values()))
+        is_listed = isinstance(value, list) and any(isinstance(item, Commented) for item in value)
         if setting.above or (is_block and not indent):
             yield ""
         yield from (f"{indent}# {_one_line(note)}" for note in setting.above)
@@ -57,7 +68,7 @@ def _lines(settings: Settings, indent: str) -> Iterator[str]:
         if is_block:
             yield from _lines(value, indent + "  ")
         if is_listed:
-            yield from (f"{indent}  - {_inline(_noted(item).value)}" for item in value)
+            yield from (f"{indent}  - {_inline(_commented(item).value)}" for item in value)
 
 
 def _inline(value: Any) -> str:
@@ -78,5 +89,5 @@ def _one_line(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-def _noted(given: Any) -> Noted:
-    return given if isinstance(given, Noted) else Noted(given)
+def _commented(given: Any) -> Commented:
+    return given if isinstance(given, Commented) else Commented(given)

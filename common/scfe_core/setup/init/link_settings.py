@@ -7,7 +7,7 @@ from typing import Any
 from scfe_core.config.sections.data import DataSource
 from scfe_core.config.sections.link import LinkSettings
 from scfe_core.errors import InputError
-from scfe_core.setup.init.config_writer import Noted
+from scfe_core.setup.init.config_writer import Commented, example
 from scfe_core.tables.readers.sources import read_source
 from scfe_core.text_normalisation import words_of
 
@@ -37,12 +37,8 @@ def propose_link(source: DataSource, options: Mapping[str, Any]) -> tuple[dict[s
     if not options.get("link"):
         if len(fields) < 2:
             return {}, [], ""
-        example = Noted({"country": country or "NL", "fields": fields}, above=(_NOTE,), is_example=True)
-        return (
-            {"link": example},
-            [],
-            "If you share no ID with your partner, uncomment `link` in the config.\n",
-        )
+        hint = "If you share no ID with your partner, uncomment `link` in the config.\n"
+        return {"link": example({"country": country or "NL", "fields": fields}, _NOTE)}, [], hint
     if not fields:
         raise InputError(
             "no column is named like a name, a birth date or a contact detail",
@@ -51,9 +47,9 @@ def propose_link(source: DataSource, options: Mapping[str, Any]) -> tuple[dict[s
     if source.matched_ids or not re.fullmatch("[A-Za-z]{2}", country or "NL"):
         raise InputError("--link cannot go with --matched-ids, and --country takes two letters, such as NL")
     note, columns = "of telephone numbers without a country code", LinkSettings(fields=fields).columns
-    section = {"country": Noted(country or "NL", note, is_example=not country), "fields": fields}
+    section = {"country": Commented(country or "NL", note, is_example=not country), "fields": fields}
     summary = f"Proposed for `link`: {', '.join(f'`{own}`' for own in columns)}.\n"
-    return {"link": Noted(section, above=(_NOTE,))}, columns, summary
+    return {"link": Commented(section, above=(_NOTE,))}, columns, summary
 
 
 def _proposed_fields(columns: Sequence[str]) -> dict[str, Any]:

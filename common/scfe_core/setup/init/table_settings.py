@@ -9,7 +9,7 @@ from typing import Any
 from scfe_core.cli.console import tell
 from scfe_core.config.sections.data import ColumnRule, DataSource, Discover
 from scfe_core.errors import InputError
-from scfe_core.setup.init.config_writer import Noted
+from scfe_core.setup.init.config_writer import Commented, example
 from scfe_core.setup.init.file_options import declared_rules, hinting_at_options, settings_from
 from scfe_core.setup.init.link_settings import propose_link
 from scfe_core.structure.detection.categorical_codes import with_labels
@@ -73,18 +73,17 @@ def propose(folder: Path, options: Mapping[str, Any]) -> tuple[dict[str, Any], s
     table, labelled = with_labels(loaded.table, declared, (), may_find=True)
     found = fit_structure(table, {}, (), Discover())[1]
     columns = _columns(replace(loaded, table=table), declared, found, labelled)
-    relations = Noted(["total = a + b"], above=(_RELATIONS_NOTE,), is_example=True)
+    relations = example(["total = a + b"], _RELATIONS_NOTE)
     if found.relations:
-        relations = Noted(list(map(Noted, found.relations)), above=_FOUND_RELATIONS_NOTE)
-    sections = {"data": _data(source, folder), "columns": Noted(columns, above=_COLUMNS_NOTE)}
+        relations = Commented(list(map(Commented, found.relations)), above=_FOUND_RELATIONS_NOTE)
+    sections = {"data": _data(source, folder), "columns": Commented(columns, above=_COLUMNS_NOTE)}
     changeable = [name for name, rule in declared.items() if rule.is_declared]
-    return sections | {"relations": relations} | link, on_linking + _summary(
-        table, found, labelled, changeable
-    )
+    summary = on_linking + _summary(table, found, labelled, changeable)
+    return sections | {"relations": relations} | link, summary
 
 
 def _source(options: Mapping[str, Any]) -> DataSource:
-    ids = [options["id_name"]] if isinstance(options["id_name"], str) else options["id_name"]
+    ids = options["id_name"]
     given = {**options, "path": options["data"], "id": ids[0] if len(ids) == 1 else ids}
     if (given["path"] is None) == (given.get("url") is None):
         raise InputError("give either --data FILE, or --url with --table or --query")
@@ -98,7 +97,9 @@ def _data(source: DataSource, folder: Path) -> dict[str, Any]:
     given = source.model_dump(exclude_defaults=True)
     given = {name: given[name] for name in ("path", "url", "id", "target", *given) if name in given}
     given |= {name: _seen_from(folder, path) for name, path in given.items() if isinstance(path, Path)}
-    return given | {name: Noted(own, is_example=True) for name, own in _EXAMPLES.items() if name not in given}
+    return given | {
+        name: Commented(own, is_example=True) for name, own in _EXAMPLES.items() if name not in given
+    }
 
 
 def _seen_from(folder: Path, file: Path) -> Path:
@@ -110,7 +111,7 @@ def _seen_from(folder: Path, file: Path) -> Path:
 
 def _columns(
     loaded: Loaded, declared: Mapping[str, ColumnRule], found: Found, labelled: Collection[str]
-) -> dict[str, Noted]:
+) -> dict[str, Commented]:
     changes = {fold(name): rule.change for name, rule in declared.items() if rule.is_declared}
     rules = {}
     for field, cells in zip(loaded.table.fields, loaded.table.values.T, strict=True):
@@ -127,11 +128,13 @@ def _columns(
         if _has_many_rare_labels(field, cells):
             rule["allow_new_labels"] = True
             notes.append("many of its labels are rare")
-        rules[field.name] = Noted(rule, "; ".join(notes))
+        rules[field.name] = Commented(rule, "; ".join(notes))
     for field in loaded.target.fields if loaded.target else ():
-        rules[field.name] = Noted({"type": field.kind}, "the outcome")
+        rules[field.name] = Commented({"type": field.kind}, "the outcome")
     for name, reason in loaded.left_out.items():
-        rules[name] = Noted({"type": "ignore"}, "" if fold(name) in map(fold, declared) else f"it {reason}")
+        rules[name] = Commented(
+            {"type": "ignore"}, "" if fold(name) in map(fold, declared) else f"it {reason}"
+        )
     return rules
 
 
