@@ -25,7 +25,8 @@ from scfe_core.wire.tls import Connection, Endpoint
 from scfe_joint.data.own_table import read_own_ids
 from scfe_joint.governance.erasure import run_maintenance
 from scfe_joint.governance.readiness import Readiness
-from scfe_joint.jobs.query import run_query, run_replay
+from scfe_joint.jobs.query.message_order import run_query
+from scfe_joint.jobs.query.release import run_replay
 from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.backends import backend_of, disagreement
 from scfe_joint.protocol.control_messages import Finished, Probe, ReadinessProbe, ReadinessReply

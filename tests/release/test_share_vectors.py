@@ -210,7 +210,12 @@ COMPUTATIONS = {
         lambda engine, outputs: Auc(rows=6, classes=2).run(engine, outputs, ONE_HOT[:, :2]),
         positive(6, 2),
     ),
-    "SamePerson": (SamePerson(rows=3, keys=2).run, np.array([[5, 0], [-1, 1], [0, 0]])),
+    "SamePerson": (
+        SamePerson(rows=3, keys=2, words=1).run,
+        np.array([[5, 0], [-1, 1], [0, 0]]),
+        np.ones((3, 1), np.int64),
+        np.arange(6).reshape(3, 2),
+    ),
     "ScoreCheck": (ScoreCheck(thresholds=3).run, signed(1), signed(3)),
     "Deviation": (lambda engine, outputs: Deviation(rows=6).run(engine, outputs, None), signed(6)),
     "DrawValue": (

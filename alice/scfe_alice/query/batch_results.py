@@ -57,7 +57,10 @@ class Batch:
     @property
     def withheld(self) -> NoAnswer:
         if self.request.consents is not None:
-            cause = "the consent token is wrong, used, expired or withdrawn, or he has no usable row"
+            cause = (
+                "the consent token is wrong, used, expired or withdrawn, he has no usable row, "
+                "or the person has had all the answers that he allows in a period"
+            )
         elif self.rows.is_live:
             cause = "the person has opted out, or has no usable row in his table"
         else:

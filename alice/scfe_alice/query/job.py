@@ -1,9 +1,7 @@
-"""Alice's steps in a query, in the order that `scfe_joint.jobs.query` calls them, and in a replay."""
+"""Alice's steps in a query, in the order that `jobs.query.message_order` calls them."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
 from copy import copy
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import compress
 from threading import Event
 from typing import Any, cast
@@ -15,9 +13,10 @@ from scfe_alice.goal.encoding import explanation_inputs, goal_input
 from scfe_alice.goal.parsing import class_code
 from scfe_alice.goal.scorecard_goal import device_search, reason_goal
 from scfe_alice.query.batch_results import Batch, PersonResult
+from scfe_alice.query.completion import Connect, complete, refused, replay
 from scfe_alice.query.concurrent_jobs import FEWEST_TO_OVERLAP, overlap
 from scfe_alice.query.private_lookup import DirectoryCopy
-from scfe_alice.query.request_rows import NOT_HELD, NoAnswer
+from scfe_alice.query.request_rows import NOT_HELD
 from scfe_alice.query.results import builders
 from scfe_alice.query.results.notice_files import NoticeDrafter, check_folder
 from scfe_alice.query.results.pending_answers import PendingAnswer, PendingAnswers
@@ -31,31 +30,20 @@ from scfe_joint.goal.shares.decision import GoalInput
 from scfe_joint.goal.shares.goal_check import Margins
 from scfe_joint.goal.shares.goal_encoding import EncodedGoal
 from scfe_joint.governance.consent_tokens import digest_of, reference_of
-from scfe_joint.jobs.query import (
-    AliceSide,
-    Bytes,
-    Release,
-    Retry,
-    Shares,
-    Status,
-    pass_size,
-    run_query,
-    run_replay,
-)
+from scfe_joint.jobs.query.computation import Shares, pass_size
+from scfe_joint.jobs.query.message_order import run_query
+from scfe_joint.jobs.query.release import Bytes, Release, Status
+from scfe_joint.jobs.query.roles import AliceSide
 from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.shares.scorecard_notices import ReasonGoal
 from scfe_joint.protocol import messages
 from scfe_joint.protocol.messages import Commit, Explain, Granted, NextPass, Notice, Predict, Searching
-from scfe_joint.protocol.party import Party
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
 from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.disclosure import View, Winners
 from scfe_joint.training.steps import predictor_of
 
-Connect = Callable[[messages.Request], AbstractContextManager[Party]]
-_SPENT = NoAnswer("spent", "his `max_queries_per_person` is spent")
 _NO_ADVICE = f"Neither party lets a column change, so the notice gives reasons alone. {HOW_TO_DECLARE}"
-_REPLAYED = "This is the answer to an earlier attempt that was cut off, from the values and the goal of then."
 
 
 class QueryJob(AliceSide):
@@ -90,7 +78,7 @@ class QueryJob(AliceSide):
         cut_off = self._pending.find(keys, rows.ids)
         batch.cut_off = self._request.repeats
         batch.settle_obstacles(but=cut_off)
-        _replay(batch, cut_off, dial)
+        replay(batch, cut_off, dial)
         batch.settle_obstacles()
         places = batch.open_places
         is_slow = isinstance(self._query, Notice) and pass_size(self._query, self._model.setup) == 1
@@ -157,7 +145,7 @@ class QueryJob(AliceSide):
         absent = [place for place, is_found in zip(self._places, are_found, strict=True) if not is_found]
         self._places = list(compress(self._places, are_found))
         self._batch.settle(
-            {at: _refused(self._batch, at, self._batch.withheld, self._granted.request) for at in absent}
+            {at: refused(self._batch, at, Status.WITHHELD, self._granted.request) for at in absent}
         )
 
     def ids(self) -> list[str]:
@@ -206,12 +194,11 @@ class QueryJob(AliceSide):
 
     def combine(self, release: Release) -> None:
         if self._query.can_be_replayed:
-            _finish(self._batch, self._held, release, abandoned=self._batch.withheld)
+            complete(self._batch, self._held, release, abandoned=self._batch.withheld)
             return
         ((place, held),) = self._held.items()
         if (status := release.statuses[0]) != Status.ANSWERED:
-            obstacle = _SPENT if status == Status.SPENT else self._batch.withheld
-            self._batch.settle({place: _refused(self._batch, place, obstacle, held.name)})
+            self._batch.settle({place: refused(self._batch, place, status, held.name)})
             return
         self._outputs, self._told = held.opened(release.opened[0])[:-1], held.completed(release.opened[0])
         if not held.opens_prediction:
@@ -295,48 +282,6 @@ class QueryJob(AliceSide):
             consent=reference_of(digest_of(proof)) if proof else None,
             share=tuple(shares.opened[at].tolist()),
             opens_prediction=granted.opens_prediction,
+            checks_same_person=self._query.checks_same_person,
             notice=draft,
         )
-
-
-def _replay(batch: Batch, cut_off: Mapping[int, PendingAnswer], dial: Connect) -> None:
-    """Finishes the answers that Bob has charged. The others stay open, and are asked for anew."""
-    groups: dict[tuple[int, int, bool], dict[int, PendingAnswer]] = {}
-    for place, own in cut_off.items():
-        told = own.prediction.model_copy(update={"warnings": (*own.prediction.warnings, _REPLAYED)})
-        sizes = len(own.share), own.notice.sealed_bytes if own.notice else 0, own.opens_prediction
-        groups.setdefault(sizes, {})[place] = own.model_copy(update={"prediction": told})
-    for (words, sealed_bytes, opens_prediction), held in groups.items():
-        request = messages.Replay(
-            count=len(held), words=words, sealed_bytes=sealed_bytes, opens_prediction=opens_prediction
-        )
-        retry = Retry([own.name for own in held.values()], partial(_finish, batch, held, abandoned=None))
-        with dial(request) as party:
-            run_replay(party.peer, request, retry)
-
-
-def _finish(
-    batch: Batch, held: Mapping[int, PendingAnswer], release: Release, abandoned: NoAnswer | None
-) -> None:
-    obstacles = {Status.WITHHELD: batch.withheld, Status.SPENT: _SPENT}
-    outcomes = {}
-    for (place, own), status, share, sealed in zip(held.items(), *release, strict=True):
-        if status == Status.ANSWERED:
-            told, request = own.completed(share), batch.request
-            if own.notice:
-                names = own.reason_names(share)
-                told = own.notice.issue(
-                    own.name, told, sealed.tobytes(), request.out, names, request.print_to
-                )
-            outcomes[place] = PersonResult(told, batch.entries.told(told, own.name, own.consent), own.name)
-        elif status == Status.ABANDONED:
-            outcomes[place] = PersonResult(abandoned, pending=own.name)
-        else:
-            outcomes[place] = _refused(batch, place, obstacles[status], own.name)._replace(pending=own.name)
-    batch.settle(outcomes)
-
-
-def _refused(batch: Batch, place: int, obstacle: NoAnswer, name: str) -> PersonResult:
-    return PersonResult(
-        obstacle, batch.entries.refused(batch.rows.ids[place], f"bob refused: {obstacle.cause}", name)
-    )

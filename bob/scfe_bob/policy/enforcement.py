@@ -1,7 +1,7 @@
 """Bob's policy, as Bob enforces it. Every release and every refusal goes into his ledger first."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from scfe_core.config.sections.study import Candidates, Policy, Preparation
 from scfe_core.errors import RefusalError
 from scfe_core.state.ledger import Budget, Entry, Ledger, Outcome
-from scfe_joint.jobs.query import Status
+from scfe_joint.jobs.query.release import Status
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.protocol.messages import Terms
@@ -177,12 +177,9 @@ class PolicyGate:
                 entries.append(entry("charged", own.detail))
             entries.append(entry("refused", _REFUSALS[status]))
         self._spend(entries)
+        if lookup == "consent":  # `SPENT` would tell her that the token is valid
+            return [Status.WITHHELD if own == Status.SPENT else own for own in statuses]
         return statuses
-
-    def record_misused(self, holders: Mapping[str, str]) -> None:
-        """By each consent's reference, the person who gave it."""
-        cause = "is void, since it came with another person's details"
-        self._ledger.append([self._entry("refused", f"{own} {cause}", id=holders[own]) for own in holders])
 
     def record_replays(self, names: Sequence[str]) -> None:
         self._ledger.append([self._entry("repeated", request=name) for name in names])

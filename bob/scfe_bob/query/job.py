@@ -1,6 +1,7 @@
-"""Bob's steps in a query, in the order that `scfe_joint.jobs.query` calls them."""
+"""Bob's steps in a query, in the order that `jobs.query.message_order` calls them."""
 
 import logging
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from itertools import compress
 
@@ -14,12 +15,15 @@ from scfe_bob.query.stored_releases import StoredReleases
 from scfe_core.config.parties import BobConfig
 from scfe_core.errors import RefusalError
 from scfe_core.fixed_time import fixed_time
+from scfe_core.randomness import random_bytes
 from scfe_core.state.records import Records
 from scfe_core.type_aliases import Ints
 from scfe_core.wire.link import Link
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.governance.consent_tokens import digest_of, reference_of
-from scfe_joint.jobs.query import BobSide, Bytes, Release, Shares, Status, pass_size
+from scfe_joint.jobs.query.computation import Shares, pass_size
+from scfe_joint.jobs.query.release import Bytes, Release, Status
+from scfe_joint.jobs.query.roles import BobSide
 from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.format.envelope import Subject
 from scfe_joint.notice.format.facts import FactSheet, failed_rules
@@ -29,7 +33,7 @@ from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.plausibility.population_statistics import Population
 
-_KEY_SECONDS, _KEY_SECONDS_EACH = 0.04, 0.0003
+_LINKED_SECONDS, _LINKED_SECONDS_EACH = 0.04, 0.0003
 
 log = logging.getLogger(__name__)
 
@@ -78,9 +82,9 @@ class QueryJob(BobSide):
         gate, model, query = self._gate, self._stored_model, self._query
         gate.check_study(model.setup.preparation)
         gate.check_training(model.setup)
-        if isinstance(query, Notice) and (objection := query.objection(model.setup.preparation)):
-            raise RefusalError(*objection)
         if isinstance(query, Notice):
+            if objection := query.objection(model.setup.preparation):
+                raise RefusalError(*objection)
             self._config.letter.require_name_and_contact("Bob", RefusalError)
         if isinstance(query, Searching):
             log.info("request %s proposes the search %s", gate.request, query.search.model_dump_json())
@@ -116,19 +120,13 @@ class QueryJob(BobSide):
         self._people = [holders.get(digest) for digest in self._digests]
 
     def key_hashes(self) -> Ints:
-        """In a fixed time, so that Alice cannot tell another person's token from a wrong one."""
-        with fixed_time(_KEY_SECONDS + _KEY_SECONDS_EACH * len(self._people)):
+        with self._in_fixed_time():
             return self._lookup.present.keys.hashes(self._people, self._query.link_keys or ())
 
-    def keep_found(self, is_same: Ints) -> None:
-        """A token that comes with someone else's details ends here. Otherwise Alice could test guesses at
-        its owner's details with it."""
-        tried = zip(self._digests, self._people, is_same, strict=True)
-        if misused := {digest: person for digest, person, same in tried if person and not same}:
-            with self._records.writing():
-                self._consents.spend([*misused])
-                self._gate.record_misused({reference_of(digest): own for digest, own in misused.items()})
-        self._people = [person if same else None for person, same in zip(self._people, is_same, strict=True)]
+    def _in_fixed_time(self) -> AbstractContextManager[None]:
+        """So that Alice cannot tell another person's token from a wrong one."""
+        seconds = _LINKED_SECONDS + _LINKED_SECONDS_EACH * len(self._people)
+        return fixed_time(seconds) if self._query.checks_same_person else nullcontext()
 
     def look_up(self, peer: Link) -> None:
         self._directory.answer(peer, len(self._names), self._charge_lookups)
@@ -161,15 +159,20 @@ class QueryJob(BobSide):
         return SearchInput("bob", model, self._rules, row)
 
     def charge(self, shares: Shares) -> Release:
-        with self._records.writing():
+        with self._in_fixed_time(), self._records.writing():
             statuses = np.array(self._statuses or self._charged(), np.uint8)
             is_answered = statuses == Status.ANSWERED
             sealed = np.zeros((len(statuses), shares.sealed_bytes), np.uint8)
             if shares.payloads:
                 self._seal(np.flatnonzero(is_answered).tolist(), shares, sealed)
             release = Release(statuses, shares.opened * is_answered[:, None], sealed)
+            if self._query.checks_same_person:
+                _disguise_withheld(release)
             if self._query.can_be_replayed:
-                self._releases.add(self._names, self._people, release)
+                people = [
+                    own if is_own else None for own, is_own in zip(self._people, is_answered, strict=True)
+                ]
+                self._releases.add(self._names, people, release)
                 self._releases.delete(self._delivered)
         self._delivered = []
         return release
@@ -191,8 +194,9 @@ class QueryJob(BobSide):
                     unused -= {digest} if may_answer else set()
             charged = self._gate.charge_answers(list(asked.values()), self._query.lookup)
             statuses = dict(zip(asked, charged, strict=True))
-            is_told = Status.ANSWERED, Status.SPENT  # either says that the token was valid
-            self._consents.spend([own for at, own in enumerate(self._digests) if statuses.get(at) in is_told])
+            self._consents.spend(
+                [own for at, own in enumerate(self._digests) if statuses.get(at) == Status.ANSWERED]
+            )
         return [statuses.get(at, Status.ABANDONED) for at in range(len(self._names))]
 
     def _seal(self, places: list[int], shares: Shares, sealed: Bytes) -> None:
@@ -218,6 +222,15 @@ class QueryJob(BobSide):
         settings += ["values: alice's own"] * self._query.has_own_values
         settings += ["release: decision"] * (not self._gate.policy.releases("prediction"))
         return ", ".join(settings) or None
+
+
+def _disguise_withheld(release: Release) -> None:
+    """As answers that `SamePerson` has spoilt. A sealed part looks random to Alice in any case."""
+    is_withheld = release.statuses == Status.WITHHELD
+    release.statuses[is_withheld] = Status.ANSWERED
+    for part in (release.opened, release.sealed):
+        noise = np.frombuffer(random_bytes(part.nbytes, "withheld answer"), part.dtype)
+        part[is_withheld] = noise.reshape(part.shape)[is_withheld]
 
 
 def check_alignment(model: Model, hers: str | None) -> None:

@@ -17,7 +17,8 @@ from scfe_core.type_aliases import Bools, Floats, Ints, Tick
 from scfe_joint.goal.shares.decision import DecisionCheck, GoalInput
 from scfe_joint.goal.shares.goal_check import Margins
 from scfe_joint.jobs import validate
-from scfe_joint.jobs.query import Bytes, QueryInputs, Shares, compute_shares
+from scfe_joint.jobs.query.computation import QueryInputs, Shares, compute_shares
+from scfe_joint.jobs.query.release import Bytes
 from scfe_joint.model.shares.link_function import logit_count
 from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.format.access_code import Code

@@ -54,7 +54,7 @@ class Validate(Request):
 
 
 class Query(Request):
-    """`scfe_joint.jobs.query` has the messages that follow."""
+    """`scfe_joint.jobs.query.message_order` has the messages that follow."""
 
     model: ModelId
     alignment: AlignmentId | None = None
@@ -70,6 +70,11 @@ class Query(Request):
     @property
     def is_live_without_consent(self) -> bool:
         return self.lookup not in (None, "consent")
+
+    @property
+    def checks_same_person(self) -> bool:
+        """Without a shared ID, a token does not show by itself that it is the applicant's own."""
+        return self.lookup == "consent" and bool(self.link_keys)
 
     @property
     def can_be_replayed(self) -> bool:

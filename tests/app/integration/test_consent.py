@@ -138,7 +138,7 @@ def test_a_person_is_answered_three_times_in_a_period_and_bad_tokens_do_not_coun
         alice.predict(["0001"] * 3, consents={"0001": "consent-wrong"}, unanswered=gaps.append)
         for _ in range(4):
             alice.predict("0001", consents=tokens(rehearsal, "0001"), unanswered=gaps.append)
-    assert [own.code for own in gaps] == ["withheld"] * 3 + ["spent"]
+    assert len(gaps) == 4 and all(own == gaps[0] for own in gaps)  # the limit looks like a wrong token
 
 
 def test_requests_that_race_for_one_token_get_one_answer(rehearsal):

@@ -14,7 +14,7 @@ from scfe_core.config.sections.study import Policy
 from scfe_core.errors import InputError, PeerRefusedError
 from scfe_core.state.ledger import Entry, Ledger, timestamp
 from scfe_joint.governance.erasure import run_maintenance
-from scfe_joint.jobs import query
+from scfe_joint.jobs.query import message_order as query
 from scfe_joint.model.storage.store import Model
 from tests.support.records import ledger_in
 from tests.support.rehearsals import (

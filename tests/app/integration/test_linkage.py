@@ -25,6 +25,7 @@ from tests.support.rehearsals import (
     prepared,
     without_helper,
 )
+from tests.support.transcripts import Transcript
 
 PAGE = Path(__file__).parents[3] / "docs" / "linkage.md"
 TABLES = households(300, seed=3)
@@ -120,7 +121,7 @@ def test_neither_party_hears_an_id_or_a_name_of_the_others(rehearsal, pairs, tmp
 
 
 @pytest.mark.parametrize("has_helper", [True, False])
-def test_another_persons_token_is_like_any_wrong_one_and_is_void_afterwards(rehearsal, pairs, has_helper):
+def test_another_persons_token_is_like_any_wrong_one_and_is_used_up(rehearsal, pairs, has_helper):
     (ann, at_bob), (friend, _), (third, _) = pairs[:3]
     hers, gaps = token(rehearsal, at_bob), []
     with in_threads(rehearsal if has_helper else without_helper(rehearsal)) as alice:
@@ -130,6 +131,29 @@ def test_another_persons_token_is_like_any_wrong_one_and_is_void_afterwards(rehe
     assert told(answers) == chances(rehearsal, pairs[:1])
     assert [own.id for own in gaps] == [friend, third, ann]
     assert gaps[0].model_dump(exclude={"id"}) == gaps[1].model_dump(exclude={"id"})
+
+
+def test_neither_party_can_tell_another_persons_token_from_what_is_sent(rehearsal, pairs, tmp_path):
+    (rehearsal.folder / "out.txt").write_text(pairs[3][1])
+    edit_config(rehearsal, "bob", policy={"opt_out": "out.txt", "release": "decision"})
+    tokens = [token(rehearsal, pairs[at][1]) for at in (0, 4)] + ["consent-a", token(rehearsal, pairs[3][1])]
+    consents = {own: given for (own, _), given in zip(pairs, tokens, strict=False)}
+    transcript, gaps, out = Transcript(), [], tmp_path / "letters"
+    out.mkdir()
+    with in_threads(rehearsal, transcript.observers) as alice:
+        (notice,) = alice.notice(list(consents), consents=consents, out=out, k=1, unanswered=gaps.append)
+    assert list(out.iterdir()) == [notice.file] and [own.code for own in gaps] == ["withheld"] * 3
+    to_alice = transcript.frames["alice", "bob"]
+    assert [own.body for own in to_alice if own.purpose == "statuses"] == [b"\0"] * 4
+    for own in (own for own in to_alice if own.purpose in ("decisions", "sealed part")):
+        assert own.body.count(0) < 4 + len(own.body) / 50
+    assert transcript.shapes("bob", "alice").keys() == {"consents"}
+    used = [
+        own.id
+        for own in ledger_in(rehearsal.folder / "bob-state").entries()
+        if own.action == "live notice" and own.outcome == "released"
+    ]
+    assert used == [pairs[0][1], pairs[4][1]]
 
 
 def test_a_newcomer_needs_a_token_or_a_refresh(rehearsal):

@@ -7,7 +7,7 @@ import pytest
 import scfe
 from scfe_alice.query import job
 from scfe_core.errors import OutageError
-from scfe_joint.jobs import query
+from scfe_joint.jobs.query import computation
 from scfe_joint.notice.format.access_code import read_code
 from scfe_joint.notice.format.envelope import read_file
 from tests.support.rehearsals import (
@@ -65,7 +65,7 @@ def shortfalls(rehearsal, person):
 
 @pytest.mark.parametrize("helper", [True, False], ids=["helper", "pair"])
 def test_options_and_reasons_are_exactly_the_models(rehearsal, monkeypatch, helper):
-    monkeypatch.setattr(query, "MAX_NOTICES_PER_PASS", 8)
+    monkeypatch.setattr(computation, "MAX_NOTICES_PER_PASS", 8)
     with in_threads(rehearsal if helper else without_helper(rehearsal)) as alice:
         notices = noticed(rehearsal, alice, list(FRAME["id"][:12]))
     assert [own.prediction for own in notices] == rehearsal.predict(FRAME[:12]).tolist()

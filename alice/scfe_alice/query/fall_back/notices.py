@@ -14,7 +14,7 @@ from scfe_core.randomness import random_bytes
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.lookup import family_of
 from scfe_joint.families.wide.shares.top_model import FACTORS, MEMBERS, TopShape
-from scfe_joint.jobs.query import Shares
+from scfe_joint.jobs.query.computation import Shares
 from scfe_joint.model.predictor import Examples, Scorer
 from scfe_joint.model.shares.link_function import logit_count
 from scfe_joint.model.shares.partial_scores import STORED_BITS

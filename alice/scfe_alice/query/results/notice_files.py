@@ -13,7 +13,7 @@ from scfe_core.config.sections.notice import Letter, Organisation
 from scfe_core.errors import InputError
 from scfe_core.state.files import write_atomically
 from scfe_core.type_aliases import Ints, Record
-from scfe_joint.jobs.query import Shares
+from scfe_joint.jobs.query.computation import Shares
 from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.format.envelope import Layout, Subject, as_arrays, as_bytes, layout_of
 from scfe_joint.notice.format.facts import FactSheet, PartyFacts, failed_rules

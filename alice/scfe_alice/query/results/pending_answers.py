@@ -31,11 +31,16 @@ class PendingAnswer(Record):
     """How the ledgers name it."""
     share: tuple[int, ...]
     opens_prediction: bool
+    checks_same_person: bool
+    """If so, the shares begin with a word that `SamePerson` leaves zero in a real answer."""
     notice: NoticeDraft | None = None
+
+    def is_spoilt(self, bobs_share: Ints) -> bool:
+        return self.checks_same_person and bool((self.share + bobs_share)[0])
 
     def opened(self, bobs_share: Ints) -> Ints:
         """The model's outputs, if Bob releases them, and then the decision."""
-        opened = np.array(self.share, np.int64) + bobs_share
+        opened = (np.array(self.share, np.int64) + bobs_share)[int(self.checks_same_person) :]
         return opened[:-REASONS] if self.notice and self.notice.bob else opened
 
     def reason_names(self, bobs_share: Ints) -> Ints | None:

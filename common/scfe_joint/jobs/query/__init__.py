@@ -1,0 +1,1 @@
+"""The jobs that ask about people: `predict`, `notice`, `explain` and `attribute`."""

@@ -1,0 +1,125 @@
+"""What both parties compute on shares for the people of one pass. Nothing is opened here."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from scfe_core.limits import MAX_IDS_PER_REQUEST, MAX_NOTICES_PER_PASS
+from scfe_core.randomness import random_bytes
+from scfe_core.structure.knock_outs import KnockOuts
+from scfe_core.type_aliases import Ints
+from scfe_joint.families.lookup import family_of
+from scfe_joint.families.scorecard.family import ScorecardScorer
+from scfe_joint.goal.shares.decision import DecisionCheck, GoalInput, PersonalGoal, blank_goal_input
+from scfe_joint.goal.shares.goal_check import Margins, no_margins
+from scfe_joint.model.metadata import Setup
+from scfe_joint.model.storage.store import Model
+from scfe_joint.notice.format.notice_file import AnyPayload, sealed_size
+from scfe_joint.notice.options_and_reasons import find_payload
+from scfe_joint.notice.reason_inputs import name_inputs
+from scfe_joint.notice.scorecard.payloads import for_each_person, scorecard_payloads
+from scfe_joint.notice.shares.reason_names import ReasonNames
+from scfe_joint.notice.shares.scorecard_notices import ReasonGoal, blank_reason_goal
+from scfe_joint.protocol.messages import (
+    Granted,
+    Notice,
+    Predict,
+    Query,
+)
+from scfe_joint.protocol.party import Party
+from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
+from scfe_joint.search.candidates.search_input import SearchInput
+from scfe_joint.search.constraints.column_rules import Rules
+from scfe_joint.training.steps import model_outputs, predictor_of
+from scfe_mpc.fixed_point import zeros
+from scfe_mpc.pseudorandom_stream import KEY_BYTES, Stream
+
+_PAIRS_PER_PASS = 250_000
+Scope = tuple[Rules, ChangeableColumns]
+"""Of a request's sparse search: this party's rules for advice, and the columns that both may change."""
+
+
+class Shares(NamedTuple):
+    """One party's, for each person of a pass."""
+
+    opened: Ints
+    """What Alice is to learn: the model's outputs, if Bob releases them, the decision, and any reasons."""
+    payloads: Sequence[AnyPayload]
+    """What only the person is to learn, in a notice."""
+    sealed_bytes: int
+
+
+class QueryInputs(ABC):
+    """What one party enters into `compute_shares`. The defaults are for inputs that only Alice has."""
+
+    @abstractmethod
+    def search_input(self, model: Model, row: int) -> SearchInput: ...
+
+    def decision_goal(self, model: Model) -> Margins:
+        return no_margins(model.setup.outcome.width)
+
+    def notice_goal(self, model: Model) -> GoalInput:
+        return blank_goal_input(model.setup.classes)
+
+    def reason_goal(self, model: Model) -> ReasonGoal:
+        return blank_reason_goal(model.setup.classes)
+
+
+def pass_size(query: Query, setup: Setup) -> int:
+    """The most people who are computed, and then charged, together."""
+    if isinstance(query, Notice) and family_of(setup).is_additive:  # its reasons compare all pairs of columns
+        return max(1, min(MAX_NOTICES_PER_PASS, _PAIRS_PER_PASS // setup.column_count**2))
+    return MAX_IDS_PER_REQUEST if isinstance(query, Predict) else 1
+
+
+def compute_shares(
+    party: Party,
+    query: Query,
+    granted: Granted,
+    side: QueryInputs,
+    model: Model,
+    rows: list[int],
+    scope: Scope | None,
+) -> Shares:
+    engine = party.engine
+    outputs = model_outputs(party, model, model.people.values[rows])
+    knock_outs = KnockOuts(party.config.knock_outs, model.people.fields)
+    failed = knock_outs.failed(model.people.values[rows])
+    check = DecisionCheck(rows=len(rows), outputs=outputs.shape[1])
+    opened = check.run(engine, outputs, side.decision_goal(model), np.minimum(failed.sum(axis=1), 1))[:, None]
+    if granted.opens_prediction:
+        opened = np.hstack([outputs, opened])
+    if not (isinstance(query, Notice) and scope):
+        return Shares(opened, [], 0)
+    payloads = _payloads(party, query, side, model, rows, scope, outputs)
+    if granted.holder:
+        is_enough = check.run(engine, outputs, side.decision_goal(model), zeros(len(rows)))
+        exists, places = np.stack([(own.reason_exists, own.reason_columns) for own in payloads], axis=1)
+        own = name_inputs(side.search_input(model, rows[0]), knock_outs.columns, failed)
+        task = ReasonNames(rows=len(rows), columns=model.setup.column_count)
+        opened = np.hstack([opened, task.run(engine, is_enough, exists, places, *own)])
+    return Shares(opened, payloads, sealed_size(payloads[0], model.setup.bob))
+
+
+def _payloads(
+    party: Party, query: Notice, side: QueryInputs, model: Model, rows: list[int], scope: Scope, outputs: Ints
+) -> Sequence[AnyPayload]:
+    engine, scorer, (rules, changeable) = party.engine, predictor_of(party, model), scope
+    inputs = [replace(side.search_input(model, rows[0]), rules=rules)]
+    if not isinstance(scorer, ScorecardScorer):
+        payloads = []
+        for row, own in zip(rows, outputs, strict=True):
+            goal = PersonalGoal(classes=model.setup.classes).run(engine, side.notice_goal(model), own)
+            inputs = [replace(inputs[0], row=row)]
+            payloads.append(find_payload(engine, scorer, inputs, changeable, goal, query.k, query.search))
+        return payloads
+    is_alice = party.side == "alice"
+    key = np.frombuffer(random_bytes(KEY_BYTES, "mask key"), np.uint8) if is_alice else None
+    masks = Stream(party.peer.pass_array("mask key", np.uint8, (KEY_BYTES,), key).tobytes())
+    shares = scorecard_payloads(
+        engine, scorer, inputs, rows, changeable, outputs, side.reason_goal(model), query.search
+    )
+    return for_each_person(shares, masks, 1 if is_alice else -1)
