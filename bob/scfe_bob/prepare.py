@@ -12,6 +12,7 @@ from scfe_core.errors import RefusalError
 from scfe_core.limits import MIN_TRAINING_ROWS
 from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Floats, Ints
+from scfe_joint.data.drift.gross_shifts import describe_ignored
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.data.own_table import (
     read_for_refresh,
@@ -19,7 +20,6 @@ from scfe_joint.data.own_table import (
     read_own_table,
     structure_settings,
 )
-from scfe_joint.data.refresh_checks import describe_ignored
 from scfe_joint.families.lookup import family_named
 from scfe_joint.jobs import prepare as job
 from scfe_joint.jobs.alignment import AlignmentInputs, count_links, read_identifiers

@@ -23,8 +23,8 @@ from scfe_core.wire.server import Server
 from scfe_core.wire.session import Session
 from scfe_core.wire.tls import Connection, Endpoint
 from scfe_joint.data.own_table import read_own_ids
+from scfe_joint.governance.checks.readiness import Readiness
 from scfe_joint.governance.erasure import run_maintenance
-from scfe_joint.governance.readiness import Readiness
 from scfe_joint.jobs.query.message_order import run_query
 from scfe_joint.jobs.query.release import run_replay
 from scfe_joint.model.storage.store import Model

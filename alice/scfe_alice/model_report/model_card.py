@@ -14,7 +14,7 @@ from scfe_alice.validation import summary
 from scfe_alice.validation.model_description import Description
 from scfe_alice.validation.results import Validation
 from scfe_core.cli.console import show, show_table
-from scfe_joint.data.drift import verdict_on
+from scfe_joint.data.drift.stability_index import verdict_on
 from scfe_joint.notice.results import Notice
 from scfe_joint.notice.terminal import show_notice
 from scfe_joint.report.html_pages import write_page

@@ -9,7 +9,7 @@ from scfe_core.randomness import random_bytes
 from scfe_core.state.records import Records
 from scfe_core.wire.session import Session
 from scfe_core.wire.tls import Endpoint, contact
-from scfe_joint.governance.readiness import Readiness
+from scfe_joint.governance.checks.readiness import Readiness
 from scfe_joint.model.storage.registry import open_model
 from scfe_joint.protocol.control_messages import ReadinessProbe, ReadinessReply
 

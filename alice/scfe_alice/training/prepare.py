@@ -16,8 +16,8 @@ from scfe_core.tables.table import Table
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.data.own_table import read_matched_ids, read_own_table, structure_settings
+from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS
 from scfe_joint.families.lookup import family_named
-from scfe_joint.families.wide.shares.top_model_training import MAX_TOP_ROWS
 from scfe_joint.jobs import prepare as job
 from scfe_joint.jobs.alignment import AlignmentInputs, read_identifiers
 from scfe_joint.model.metadata import Setup

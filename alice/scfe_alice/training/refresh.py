@@ -7,8 +7,8 @@ from typing import Self
 from scfe_alice.query.results.builders import Meter
 from scfe_core.config.parties import AliceConfig
 from scfe_core.errors import InputError
+from scfe_joint.data.drift.gross_shifts import describe_ignored
 from scfe_joint.data.own_table import read_for_refresh, read_matched_ids
-from scfe_joint.data.refresh_checks import describe_ignored
 from scfe_joint.jobs import prepare as job
 from scfe_joint.jobs.alignment import AlignmentInputs, read_identifiers
 from scfe_joint.model.storage.store import Model, new_alignment_id

@@ -11,7 +11,7 @@ from scipy.stats import t as student
 from scfe_alice.validation.results import Approvals, Bin, Figures, Group
 from scfe_alice.validation.sample import AUC_INFLUENCE_BITS, R2_INFLUENCE_BITS, Counts, Sample
 from scfe_core.type_aliases import Floats, Ints
-from scfe_joint.data.drift import stability_index
+from scfe_joint.data.drift.stability_index import stability_index
 from scfe_joint.model.outcome import Outcome
 from scfe_joint.validation.shares.metric_sums import Sums, Validating
 from scfe_mpc.engine import ClearEngine

@@ -6,7 +6,7 @@ from scipy.stats import binom
 
 from scfe_alice.validation.results import Figures, Validation
 from scfe_core.cli.console import show, show_table
-from scfe_joint.data.drift import show_column_drift, verdict_on
+from scfe_joint.data.drift.stability_index import show_column_drift, verdict_on
 from scfe_joint.report.formatting import number
 
 _METRICS = {"auc": "AUC", "r2": "R²"}

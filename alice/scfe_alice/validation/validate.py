@@ -20,7 +20,7 @@ from scfe_core.tables.loading import load_table, read_people
 from scfe_core.tables.parsing.column_types import Typer
 from scfe_core.tables.table import Field
 from scfe_core.type_aliases import Bools, Floats, Ints, Record
-from scfe_joint.data.drift import column_drift
+from scfe_joint.data.drift.stability_index import column_drift
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.jobs.validate import AlicesInputs, validate
 from scfe_joint.model.storage.store import Model

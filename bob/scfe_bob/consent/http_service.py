@@ -15,7 +15,7 @@ from scfe_core.http.app import new_app
 from scfe_core.http.server import HttpServer, read_token
 from scfe_core.limits import MAX_NAME_LENGTH
 from scfe_core.type_aliases import Record
-from scfe_joint.governance.readiness import Readiness
+from scfe_joint.governance.checks.readiness import Readiness
 
 _DESCRIPTION = """Issues consent tokens, for Bob's own login site. A reply holds the code that opens a
 person's notices, so Alice must never be able to call this service."""

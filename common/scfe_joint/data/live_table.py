@@ -13,7 +13,7 @@ from scfe_core.config.parties import DataPartyConfig
 from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError
 from scfe_core.tables.table import Table, are_equal
-from scfe_joint.data.refresh_checks import describe_ignored, describe_shift, log_unreadable
+from scfe_joint.data.drift.gross_shifts import describe_ignored, describe_shift, log_unreadable
 from scfe_joint.model.storage.store import Model
 from scfe_joint.model.storage.table_versions import at_time, file_version, now
 

@@ -74,7 +74,7 @@ def add_upkeep(app: typer.Typer, role: Literal["alice", "bob"]) -> None:
     @app.command()
     def drift(config: ConfigFile, model: OlderModel = None, as_json: AsJson = False) -> None:
         """Show how far this party's own columns have moved since a model was trained."""
-        from scfe_joint.data.drift import drift_of, show_drift
+        from scfe_joint.data.drift.stability_index import drift_of, show_drift
         from scfe_joint.report.terminal import show_json
 
         (show_json if as_json else show_drift)(drift_of(loaded(config), model))

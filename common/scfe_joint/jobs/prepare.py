@@ -24,9 +24,9 @@ import numpy as np
 
 from scfe_core.tables.schema import ColumnShape
 from scfe_core.type_aliases import Floats, Ints, Tick
+from scfe_joint.data.drift.gross_shifts import describe_shift, describe_unreadable, log_unreadable
 from scfe_joint.data.missing_and_unseen import masked
 from scfe_joint.data.own_table import fit_own_schema
-from scfe_joint.data.refresh_checks import describe_shift, describe_unreadable, log_unreadable
 from scfe_joint.jobs.alignment import AlignmentInputs, align
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome import Outcome

@@ -24,8 +24,8 @@ from scfe_core.config.loading import load_config
 from scfe_core.config.parties import AliceConfig, BobConfig
 from scfe_core.config.sections.study import Search
 from scfe_core.errors import StateError
-from scfe_joint.families.wide.features.bob import BobBottom
-from scfe_joint.families.wide.serialisation import from_arrays
+from scfe_joint.families.common.serialisation import from_arrays
+from scfe_joint.families.wide.bob_features import BobBottom
 from scfe_joint.goal.shares.decision import DecisionCheck
 from scfe_mpc.dealer import correlated_randomness
 from scfe_mpc.fixed_point import ONE

@@ -23,7 +23,7 @@ from scfe_core.config.parties import BobConfig
 from scfe_core.config.sections.service import BobService, Service
 from scfe_core.http.workers import Workers
 from scfe_core.processes.launch import free_addresses
-from scfe_joint.governance import readiness
+from scfe_joint.governance.checks import readiness
 from tests.support.disk import full_disk
 from tests.support.records import ledger_in
 from tests.support.rehearsals import copied, edit_config, in_threads, queries_spent, under_default_policy

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from scfe_core.tables.schema import Column
-from scfe_joint.data.refresh_checks import column_shift
+from scfe_joint.data.drift.gross_shifts import column_shift
 
 AMOUNTS = np.random.default_rng(0).lognormal(3, 0.5, 400)
 MOSTLY_ZERO = AMOUNTS * (np.arange(400) < 60)

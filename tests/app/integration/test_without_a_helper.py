@@ -47,8 +47,8 @@ def trained(tmp_path_factory):
         yield ticks.setdefault(step, []).append
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("scfe_joint.families.wide.shares.top_model_training._STEPS", 1)
-        patch.setattr("scfe_joint.families.wide.shares.generator_regression._STEPS", 2)
+        patch.setattr("scfe_joint.families.common.shares.ensemble_training._STEPS", 1)
+        patch.setattr("scfe_joint.families.common.shares.generator_regression._STEPS", 2)
         helped = prepared(small(folder / "helped", helper=True))
         alone = without_helper(copied(helped, folder / "alone"))
         with in_threads(alone), Alice(alone.config("alice"), progress=note) as alice:

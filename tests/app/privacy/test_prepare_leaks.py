@@ -6,7 +6,7 @@ import pytest
 
 from scfe_core.config.sections.study import Study
 from scfe_core.errors import InputError, StateError
-from scfe_joint.families.wide import generator
+from scfe_joint.families.common import regression_generator
 from scfe_joint.training import steps
 from scfe_joint.training.steps import split_rows
 from tests.support.records import ledger_in
@@ -128,9 +128,11 @@ def test_a_column_of_two_people_is_not_magnified_in_the_draws(tmp_path, monkeypa
 
 
 def test_by_default_the_generator_gets_nothing_of_alices(tmp_path, monkeypatch):
-    entered, features = [], generator._AliceFeatures.__call__
+    entered, features = [], regression_generator._AliceFeatures.__call__
     monkeypatch.setattr(
-        generator._AliceFeatures, "__call__", lambda *a: entered.append(features(*a)) or entered[-1]
+        regression_generator._AliceFeatures,
+        "__call__",
+        lambda *a: entered.append(features(*a)) or entered[-1],
     )
     rehearsal, _, _ = recorded(tmp_path, people(150), TINY_STUDY | {"generator": Study().generator})
     assert len(entered) == 3 and not any(own.any() for own in entered)

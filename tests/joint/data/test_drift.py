@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from scfe_core.tables.schema import Column
-from scfe_joint.data.drift import bin_counts, stability_index, verdict_on
+from scfe_joint.data.drift.stability_index import bin_counts, stability_index, verdict_on
 from tests.support.structure import CASES
 
 NUMBER = Column(name="x", kind="number")

@@ -10,9 +10,9 @@ from scfe.auditing.attacker.targets import People, outcome_secret, predicted_by_
 from scfe.auditing.results import Membership, Trace, chance_smaller
 from scfe.clear_twin import Twin
 from scfe_core.type_aliases import Floats
-from scfe_joint.families.wide.basis_functions import Ordinals
-from scfe_joint.families.wide.features.bob import BobBottom
-from scfe_joint.families.wide.serialisation import from_arrays
+from scfe_joint.families.common.features.basis_functions import Ordinals
+from scfe_joint.families.common.serialisation import from_arrays
+from scfe_joint.families.wide.bob_features import BobBottom
 
 _EACH = 2000
 _FALSE_ALARMS = 0.01

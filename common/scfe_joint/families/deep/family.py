@@ -10,12 +10,12 @@ from scfe_core.state.files import Arrays
 from scfe_core.state.folder import StateFolder
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_core.wire.link import Link
+from scfe_joint.families.common.boosted_trees import Trees, expert_rows
 from scfe_joint.families.deep.network import SplitNet, Weights
 from scfe_joint.families.deep.plain import PlainNet
 from scfe_joint.families.deep.sealed import SealedNet
 from scfe_joint.families.deep.shares.network_layout import Layout
 from scfe_joint.families.interface import Family, Parts
-from scfe_joint.families.wide.experts.models import Trees, expert_rows
 from scfe_joint.families.wide.shares.top_model import MEMBERS
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor import Examples, Generator

@@ -11,8 +11,8 @@ import numpy as np
 from scfe_core.tables.schema import Column, ColumnShape
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Floats, Ints
-from scfe_joint.families.wide.basis_functions import knots_of
-from scfe_joint.families.wide.features.principal_components import principal_components
+from scfe_joint.families.common.features.basis_functions import knots_of
+from scfe_joint.families.common.features.principal_components import principal_components
 from scfe_joint.model.monotone_effects import Effect
 
 _INPUTS_OF_A_NUMBER, _MOST_CODES, _KNOTS = 10, 8, 32

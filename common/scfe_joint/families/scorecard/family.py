@@ -10,6 +10,12 @@ from scfe_core.state.files import Arrays
 from scfe_core.tables.schema import Schema
 from scfe_core.type_aliases import Bools, Floats, Ints, Tick
 from scfe_core.wire.link import Link
+from scfe_joint.families.common.features.blocks import BLOCK_SHARE, Block
+from scfe_joint.families.common.features.principal_components import FITTING_ROWS, principal_components
+from scfe_joint.families.common.regression_generator import train_generator
+from scfe_joint.families.common.serialisation import arrays_of, from_arrays
+from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS, Prior
+from scfe_joint.families.common.shares.ridge_solver import SYSTEM_BITS, WEIGHT_BITS
 from scfe_joint.families.interface import Family, Parts, own_inputs
 from scfe_joint.families.scorecard.curves import Curve, input_count
 from scfe_joint.families.scorecard.shares.points import ScorecardInference, ScorecardShape
@@ -20,12 +26,6 @@ from scfe_joint.families.scorecard.shares.training import (
     ScorecardTraining,
     feature_count,
 )
-from scfe_joint.families.wide.features.blocks import BLOCK_SHARE, Block
-from scfe_joint.families.wide.features.principal_components import FITTING_ROWS, principal_components
-from scfe_joint.families.wide.generator import train_generator
-from scfe_joint.families.wide.serialisation import arrays_of, from_arrays
-from scfe_joint.families.wide.shares.ridge_solver import SYSTEM_BITS, WEIGHT_BITS
-from scfe_joint.families.wide.shares.top_model_training import MAX_TOP_ROWS, Prior
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import effects_of
 from scfe_joint.model.predictor import Examples, Generator, Scorer

@@ -10,16 +10,16 @@ from scfe_core.state.files import Arrays
 from scfe_core.tables.schema import Schema
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_core.wire.link import Link
+from scfe_joint.families.common.boosted_trees import expert_rows
+from scfe_joint.families.common.features.basis_functions import Inputs, Ordinals
+from scfe_joint.families.common.regression_generator import train_generator
+from scfe_joint.families.common.serialisation import arrays_of, from_arrays
+from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS, Prior, TopTraining
+from scfe_joint.families.common.shares.ridge_solver import capacity_bits
 from scfe_joint.families.interface import Family, Parts, own_inputs
-from scfe_joint.families.wide.basis_functions import Inputs, Ordinals
-from scfe_joint.families.wide.experts.models import expert_rows
-from scfe_joint.families.wide.features.alice import AliceBottom
-from scfe_joint.families.wide.features.bob import BobBottom
-from scfe_joint.families.wide.generator import train_generator
-from scfe_joint.families.wide.serialisation import arrays_of, from_arrays
-from scfe_joint.families.wide.shares.ridge_solver import capacity_bits
+from scfe_joint.families.wide.alice_features import AliceBottom
+from scfe_joint.families.wide.bob_features import BobBottom
 from scfe_joint.families.wide.shares.top_model import FACTORS, TopInference, TopInputs, TopShape, no_half
-from scfe_joint.families.wide.shares.top_model_training import MAX_TOP_ROWS, Prior, TopTraining
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import effects_of
 from scfe_joint.model.predictor import Examples, Generator, Scorer

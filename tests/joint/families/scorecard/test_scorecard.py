@@ -7,9 +7,9 @@ from scfe import Alice, Rehearsal, open_notice, person_code
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import AliceConfig, BobConfig
 from scfe_core.errors import InputError
+from scfe_joint.families.common.shares.ensemble_training import Prior
 from scfe_joint.families.scorecard.family import Scorecard
 from scfe_joint.families.scorecard.shares.points import Points
-from scfe_joint.families.wide.shares.top_model_training import Prior
 from scfe_joint.model.predictor import Examples
 from scfe_joint.model.shares.partial_scores import LOGIT_BITS, STORED_BITS
 from scfe_mpc.engine import BOTH, ClearEngine

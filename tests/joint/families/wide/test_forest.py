@@ -4,7 +4,7 @@ import lightgbm
 import numpy as np
 import pytest
 
-from scfe_joint.families.wide.experts.tree_arrays import MOST_LEAVES, Forests
+from scfe_joint.families.common.tree_arrays import MOST_LEAVES, Forests
 
 
 @pytest.mark.parametrize(("leaves", "growth"), [(MOST_LEAVES, 0), (MOST_LEAVES, 9), (2, 0)])

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from scfe_core.type_aliases import Floats
-from scfe_joint.families.wide.shares.ridge_solver import FEATURE_LIMIT, capacity_bits
+from scfe_joint.families.common.shares.ridge_solver import FEATURE_LIMIT, capacity_bits
 
 FITTING_ROWS = 16_384
 """Enough to find the principal components."""

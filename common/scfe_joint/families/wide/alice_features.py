@@ -7,18 +7,18 @@ import numpy as np
 
 from scfe_core.config.parties import Device
 from scfe_core.type_aliases import Bools, Floats, Ints, Tick
-from scfe_joint.families.wide.basis_functions import Inputs, Kernel, Ramps, monotone_ramps
-from scfe_joint.families.wide.experts.models import Nets, Trees, as_top_logits
-from scfe_joint.families.wide.features.blocks import PRODUCT_SHARE, Block, Smooth, in_chunks
-from scfe_joint.families.wide.features.principal_components import (
+from scfe_joint.families.common.boosted_trees import Nets, Trees, as_top_logits
+from scfe_joint.families.common.features.basis_functions import Inputs, Kernel, Ramps, monotone_ramps
+from scfe_joint.families.common.features.blocks import PRODUCT_SHARE, Block, Smooth, in_chunks
+from scfe_joint.families.common.features.principal_components import (
     FITTING_ROWS,
     Affine,
     leading_directions,
     principal_components,
 )
-from scfe_joint.families.wide.shares.ridge_solver import SYSTEM_BITS, WEIGHT_BITS, WEIGHT_LIMIT
+from scfe_joint.families.common.shares.ensemble_training import Prior, no_prior, strengths
+from scfe_joint.families.common.shares.ridge_solver import SYSTEM_BITS, WEIGHT_BITS, WEIGHT_LIMIT
 from scfe_joint.families.wide.shares.top_model import ALICE_FACTOR_BITS, FACTORS, MEMBERS, TopInputs, TopShape
-from scfe_joint.families.wide.shares.top_model_training import Prior, no_prior, strengths
 from scfe_mpc.fixed_point import to_fixed
 
 _BIAS_PRIOR, _EXPERT_PRIOR, _SPLINE_PRIOR = 9.0, 2.0, 0.7
@@ -107,7 +107,7 @@ class AliceBottom:
     ) -> tuple[Self, TopInputs, Prior]:
         """The experts learn from all the rows. The half is for the first `top_rows`, and there each row
         has the logits of the experts that left it out, or the top would trust them too much."""
-        from scfe_joint.families.wide.experts.network_training import train_nets
+        from scfe_joint.families.wide.network_training import train_nets
 
         nets, slopes = train_nets(
             encoded, labels, shape.classes, inputs, device, rng, lambda done: tick(done / 2)

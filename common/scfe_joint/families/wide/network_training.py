@@ -9,8 +9,8 @@ from torch.nn import functional
 from scfe_core.config.parties import Device
 from scfe_core.torch_setup import one_thread, torch_device
 from scfe_core.type_aliases import Floats, Ints, Tick
-from scfe_joint.families.wide.basis_functions import Inputs
-from scfe_joint.families.wide.experts.models import Nets
+from scfe_joint.families.common.boosted_trees import Nets
+from scfe_joint.families.common.features.basis_functions import Inputs
 from scfe_joint.families.wide.shares.top_model import MEMBERS
 
 _HIDDEN = (64, 32)

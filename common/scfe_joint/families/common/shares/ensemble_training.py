@@ -16,7 +16,7 @@ import numpy as np
 from pydantic import Field
 
 from scfe_core.type_aliases import Ints, Tick
-from scfe_joint.families.wide.shares.ridge_solver import (
+from scfe_joint.families.common.shares.ridge_solver import (
     SYSTEM_BITS,
     WEIGHT_BITS,
     WEIGHT_LIMIT,

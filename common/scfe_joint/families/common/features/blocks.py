@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from scfe_core.type_aliases import Floats, Ints
-from scfe_joint.families.wide.basis_functions import Inputs, Kernel, Ramps, splines
-from scfe_joint.families.wide.features.principal_components import (
+from scfe_joint.families.common.features.basis_functions import Inputs, Kernel, Ramps, splines
+from scfe_joint.families.common.features.principal_components import (
     FITTING_ROWS,
     Affine,
     bounded,
@@ -16,7 +16,7 @@ from scfe_joint.families.wide.features.principal_components import (
     principal_components,
     shrinking,
 )
-from scfe_joint.families.wide.shares.ridge_solver import capacity_bits
+from scfe_joint.families.common.shares.ridge_solver import capacity_bits
 
 BLOCK_SHARE, PRODUCT_SHARE = 0.25, 0.5
 """Of the system's largest eigenvalue. The two blocks and the products add up to one."""

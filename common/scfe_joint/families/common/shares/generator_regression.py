@@ -15,7 +15,8 @@ from pydantic import Field
 
 from scfe_core.limits import MAX_CATEGORIES, MAX_COLUMNS, MAX_SYNTHETIC_ROWS, MAX_WIDTH
 from scfe_core.type_aliases import Ints, Record
-from scfe_joint.families.wide.shares.ridge_solver import (
+from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS
+from scfe_joint.families.common.shares.ridge_solver import (
     SYSTEM_BITS,
     WEIGHT_BITS,
     WEIGHT_LIMIT,
@@ -23,7 +24,6 @@ from scfe_joint.families.wide.shares.ridge_solver import (
     capacity_bits,
     descend,
 )
-from scfe_joint.families.wide.shares.top_model_training import MAX_TOP_ROWS
 from scfe_joint.model.shares.softmax import maxima
 from scfe_mpc.engine import Engine, Masked, Owner
 from scfe_mpc.fixed_point import FRACTION_BITS, ONE, matmul, zeros

@@ -10,17 +10,16 @@ import numpy as np
 
 from scfe_core.tables.schema import INPUT_BOUND, Column, Schema
 from scfe_core.type_aliases import Floats, Ints, Tick
-from scfe_joint.families.wide.basis_functions import Inputs
-from scfe_joint.families.wide.features.blocks import Smooth
-from scfe_joint.families.wide.features.bob import LANDMARKS
-from scfe_joint.families.wide.features.principal_components import (
+from scfe_joint.families.common.features.basis_functions import Inputs
+from scfe_joint.families.common.features.blocks import Smooth
+from scfe_joint.families.common.features.principal_components import (
     FITTING_ROWS,
     Affine,
     bounded,
     principal_components,
     shrinking,
 )
-from scfe_joint.families.wide.shares.generator_regression import (
+from scfe_joint.families.common.shares.generator_regression import (
     CHUNK_ROWS,
     MOST_FEATURES,
     Bounding,
@@ -29,7 +28,8 @@ from scfe_joint.families.wide.shares.generator_regression import (
     Regression,
     Weighing,
 )
-from scfe_joint.families.wide.shares.ridge_solver import WEIGHT_BITS, capacity_bits
+from scfe_joint.families.common.shares.ridge_solver import WEIGHT_BITS, capacity_bits
+from scfe_joint.families.wide.bob_features import LANDMARKS
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor import Examples, Generator
 from scfe_joint.model.storage.store import Model

@@ -1,0 +1,1 @@
+"""How a party's own columns have moved since training."""

@@ -1,0 +1,1 @@
+"""The features that a party makes of its own columns, alone."""

@@ -1,0 +1,1 @@
+"""Ridge regression on secret shares, for the linear models and their generator."""

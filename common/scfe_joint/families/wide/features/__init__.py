@@ -1,1 +1,0 @@
-"""The features that each party makes of its own columns, alone."""
