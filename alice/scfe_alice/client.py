@@ -38,10 +38,8 @@ from scfe_joint.model.storage.registry import current_model_id, make_current, na
 from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.results import IssuedNotice
 from scfe_joint.protocol import messages
-from scfe_joint.protocol.messages import Remove, Saved
+from scfe_joint.protocol.messages import LinkRequest, Remove, Saved, Synthetic
 from scfe_joint.protocol.party import PLAIN_WARNING, Party, Reporter, silently
-from scfe_joint.protocol.prepare_messages import Link
-from scfe_joint.protocol.report_messages import Synthetic
 from scfe_joint.results import (
     Attribution,
     Explanation,
@@ -114,7 +112,7 @@ class Alice:
         from scfe_alice.training import link
 
         own = link.link_inputs(self.config)
-        with self._job(Link()) as party, self._records("link", None).attempt():
+        with self._job(LinkRequest()) as party, self._records("link", None).attempt():
             return link.link(party, own)
 
     def prepare(self, *, fresh: bool = False, promote: bool = True) -> Prepared:

@@ -14,7 +14,7 @@ from scfe_core.state.folder import StateFolder
 from scfe_core.wire.channel import Observer
 from scfe_core.wire.session import Session
 from scfe_core.wire.tls import Endpoint, contact
-from scfe_joint.protocol.backends import backend_of
+from scfe_joint.protocol.backends import Backend
 from scfe_joint.protocol.control_messages import Finished
 from scfe_joint.protocol.messages import Request, Standby
 from scfe_joint.protocol.party import Party, Reporter
@@ -28,10 +28,10 @@ class Connector:
     def __init__(
         self, config: AliceConfig, state: StateFolder, reporter: Reporter, observer: Observer | None
     ) -> None:
-        self._config, self._state, self._reporter, self._observer = config, state, reporter, observer
+        self._config, self._reporter, self._observer = config, reporter, observer
         self._endpoint = Endpoint.of(config)
         self.bob = contact(config, "bob")
-        self.backend = backend_of(config, self._endpoint)
+        self.backend = Backend(config, state, self._endpoint)
         self._dials_ahead = False
         self._last_alive = -math.inf
         self._spare: Future[_Job] | None = None
@@ -88,8 +88,8 @@ class Connector:
             session = stack.enter_context(Session(patience, self._observer))
             bob = session.add("bob", self._endpoint.dial(self.bob, session_id, patience).socket)
             bob.send(self._addressed(request))
-            tools = stack.enter_context(self.backend.joined(session, session_id, bob))
-            return Party("alice", self._config, self._state, session, *tools, self._reporter), stack.pop_all()
+            party = stack.enter_context(self.backend.joined(session, session_id, bob, self._reporter))
+            return party, stack.pop_all()
 
     def _replace_spare(self, spare: Future[_Job] | None) -> Future[_Job] | None:
         """Hands it over, unless another thread was quicker."""

@@ -27,8 +27,8 @@ from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import kept_effects, why_unoriented
 from scfe_joint.model.storage.store import STEPS, Model, digest_inputs
 from scfe_joint.model.storage.table_versions import stamp_of
+from scfe_joint.protocol.messages import Prepare, Refresh, Resume
 from scfe_joint.protocol.party import Party
-from scfe_joint.protocol.prepare_messages import Prepare, Refresh, Resume
 
 log = logging.getLogger(__name__)
 

@@ -28,25 +28,29 @@ from scfe_joint.governance.erasure import run_maintenance
 from scfe_joint.jobs.query.message_order import run_query
 from scfe_joint.jobs.query.release import run_replay
 from scfe_joint.model.storage.store import Model
-from scfe_joint.protocol.backends import backend_of, disagreement
-from scfe_joint.protocol.control_messages import Finished, Probe, ReadinessProbe, ReadinessReply
+from scfe_joint.protocol.backends import Backend, disagreement
+from scfe_joint.protocol.control_messages import Finished, Probe
 from scfe_joint.protocol.messages import (
     Attribute,
     Explain,
+    Inspect,
+    LinkRequest,
     Notice,
     Predict,
+    Prepare,
     Query,
+    ReadinessProbe,
+    ReadinessReply,
+    Refresh,
     Remove,
     Replay,
     Request,
     Saved,
     Standby,
+    Synthetic,
     Validate,
 )
 from scfe_joint.protocol.party import Party
-from scfe_joint.protocol.prepare_messages import Link as LinkRequest
-from scfe_joint.protocol.prepare_messages import Prepare, Refresh
-from scfe_joint.protocol.report_messages import Inspect, Synthetic
 
 _REQUESTS = (
     Standby,
@@ -77,7 +81,7 @@ class Bob:
         self._records = Records.of(config)
         self._state, self._ledger = self._records.state, Ledger(self._records)
         self._endpoint = Endpoint.of(config)
-        self._backend = backend_of(config, self._endpoint)
+        self._backend = Backend(config, self._state, self._endpoint)
         self._lookup, self._readiness = RowLookup(config), Readiness(config)
         self._cached_model = functools.lru_cache(_CACHED_MODELS)(lambda name, _: Model(self._state, name))
         withheld_from(config.policy, config.data, read_own_ids(config), None)
@@ -116,8 +120,7 @@ class Bob:
 
             @functools.cache
             def joined() -> Party:
-                tools = job.enter_context(self._backend.joined(session, connection.session_id, alice))
-                return Party("bob", config, self._state, session, *tools)
+                return job.enter_context(self._backend.joined(session, connection.session_id, alice))
 
             request = _receive_request(alice)
             if isinstance(request, Standby):
@@ -197,7 +200,7 @@ def _receive_request(alice: Link) -> Request:
 def _action(request: Request) -> str:
     return (
         "live " * (isinstance(request, Query) and request.is_live_without_consent)
-        + type(request).__name__.lower()
+        + type(request).__name__.removesuffix("Request").lower()
     )
 
 

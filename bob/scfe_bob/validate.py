@@ -14,9 +14,8 @@ from scfe_joint.jobs import validate as job
 from scfe_joint.jobs.inspect import BobsInputs, inspect
 from scfe_joint.jobs.synthetic import bobs_synthetic_columns
 from scfe_joint.model.storage.store import Model
-from scfe_joint.protocol.messages import Validate
+from scfe_joint.protocol.messages import Inspect, Validate
 from scfe_joint.protocol.party import Party
-from scfe_joint.protocol.report_messages import Inspect
 from scfe_joint.validation.cohorts import Cohorts
 
 

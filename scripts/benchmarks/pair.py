@@ -21,7 +21,7 @@ from scfe_core.processes.launch import free_addresses, running
 from scfe_core.wire.server import Server
 from scfe_core.wire.session import Session
 from scfe_core.wire.tls import Connection, Endpoint, contact
-from scfe_joint.protocol.rankers import PairRanker
+from scfe_joint.protocol.party import open_winners_without_mpyc
 from scfe_joint.search.shares.pool_preselection import Sieve
 from scfe_mpc.ranking.sort_keys import own_key
 from scfe_mpc.two_party.protocols import PairEngine
@@ -95,7 +95,7 @@ def _rank(connection: Connection, is_alice: bool) -> None:
         for _ in range(_REPEATS):
             started, engine = time.monotonic(), PairEngine(peer)
             finalists = Sieve(candidates=_LOSSES, k=_K).run(engine, keys, engine.constant(np.arange(_LOSSES)))
-            winners = PairRanker(engine).open_winners(finalists, _K)
+            winners = open_winners_without_mpyc(engine, finalists, _K)
             seconds.append(time.monotonic() - started)
             if winners != np.argsort(hers + his, kind="stable")[:_K].tolist():
                 raise SystemExit("the ranking differs from a sort")

@@ -24,7 +24,6 @@ from scfe_joint.model.shares.output_heads import Head
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.protocol.control_messages import Finished
 from scfe_joint.protocol.party import Party
-from scfe_joint.protocol.rankers import MpycRanker
 from scfe_joint.search.shares.pool_preselection import Sieve
 from scfe_mpc.dealer.protocols import SharedEngine
 from scfe_mpc.engine import Owner
@@ -84,8 +83,7 @@ def _play(side: Owner, config: DataPartyConfig, peer: Connection, session_id: by
             "helper", Endpoint.of(config).dial(contact(config, "helper"), session_id, 20).socket
         )
         engine = SharedEngine.between(link, helper)
-        ranker = MpycRanker(engine, session, workers)
-        party = Party(side, config, StateFolder(config.state, side), session, engine, ranker)
+        party = Party(side, config, StateFolder(config.state, side), session, engine, workers)
         _measure(party, lambda: _train(party), "One training step, 14-32-16-1, batch 512", 3, _STEPS)
         _measure(party, lambda: _rank(party, _LOSSES, False), "", 1)
         ours = _measure(party, lambda: _rank(party, _LOSSES, False), f"Top 10 of {_LOSSES:,}", 9)

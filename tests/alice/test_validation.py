@@ -14,7 +14,7 @@ from scfe_core.errors import InputError
 from scfe_core.tables.schema import Column
 from scfe_core.tables.table import Field
 from scfe_joint.model.outcome import Outcome
-from scfe_joint.validation.shares.metric_sums import Validating
+from scfe_joint.validation.shares.metric_sums import MetricSums
 from scfe_mpc.engine import ClearEngine
 from scfe_mpc.fixed_point import from_fixed, to_fixed
 
@@ -47,7 +47,7 @@ def skill(classes, outcomes, outputs):
 def validated(classes, outcomes, joint, alone, groups=None, cohorts=1):
     rows, outcome = len(outcomes), outcome_of(classes)
     groups = np.ones((1, rows), bool) if groups is None else groups
-    task = Validating(rows=rows, classes=classes, cohorts=cohorts, has_groups=len(groups) > cohorts)
+    task = MetricSums(rows=rows, classes=classes, cohorts=cohorts, has_groups=len(groups) > cohorts)
     target = parse_goal("b:0.6.." if classes else "0..", outcome).target()
     sample = Sample(task, outcome, outcomes, alone, groups, target)
     return Metrics(sample.counts(), task.sums_in(task.run(ClearEngine(), joint, sample.known())))

@@ -3,7 +3,7 @@ import pytest
 
 from scfe_helper.server import assist
 from scfe_joint.protocol.control_messages import Finished
-from scfe_joint.protocol.rankers import MpycRanker, PairRanker
+from scfe_joint.protocol.party import Party
 from scfe_mpc.dealer.protocols import SharedEngine
 from scfe_mpc.ranking.relay import Workers
 from scfe_mpc.ranking.sort_keys import FAULT
@@ -21,7 +21,7 @@ def in_mpyc():
         def run(use, values):
             def play(session, side, workers, share):
                 engine = SharedEngine.between(session.links[PEERS[side]], session.links["helper"])
-                result = use(MpycRanker(engine, session, workers), share)
+                result = use(Party(side, None, None, session, engine, workers), share)
                 session.links["helper"].send(Finished())
                 return result
 
@@ -44,7 +44,10 @@ def as_pair():
     def run(use, values):
         shares = dict(zip(PEERS, split(values), strict=True))
         results = run_parties(
-            {n: lambda s, n=n: use(PairRanker(PairEngine(s.links[PEERS[n]])), shares[n]) for n in PEERS}
+            {
+                n: lambda s, n=n: use(Party(n, None, None, s, PairEngine(s.links[PEERS[n]]), None), shares[n])
+                for n in PEERS
+            }
         )
         return results["alice"], results["bob"]
 
@@ -56,4 +59,4 @@ def as_pair():
 def test_the_best_with_a_ticket_are_chosen_from_unsorted_finalists(request, backend, k, expected):
     finalists = np.array([[30, 4], [FAULT, 0], [20, 1], [10, 8]])
     run = request.getfixturevalue(backend)
-    assert run(lambda ranker, rows: ranker.open_winners(rows, k), finalists) == (expected, expected)
+    assert run(lambda party, rows: party.open_winners(rows, k), finalists) == (expected, expected)

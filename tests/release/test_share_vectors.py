@@ -18,11 +18,11 @@ from scfe_joint.attribution.shares.shapley_values import ShapleyValues
 from scfe_joint.data.linkage.shares.same_person import SamePerson
 from scfe_joint.families.common.shares.ensemble_training import Prior, TopTraining
 from scfe_joint.families.common.shares.generator_regression import (
-    Bounding,
+    BoundedOutputs,
     Chunk,
     ColumnSizes,
     Regression,
-    Weighing,
+    WeightedSums,
 )
 from scfe_joint.families.deep.shares.network_layout import Layout
 from scfe_joint.families.deep.shares.split_net import Batch, Inference, Training
@@ -45,7 +45,7 @@ from scfe_joint.search.shares.pruning import FinalistCheck
 from scfe_joint.training.shares.metrics import Accuracy, Auc, ScoreCheck, SquaredError
 from scfe_joint.training.shares.sampling import Deviation, DrawChoice, DrawValue
 from scfe_joint.validation.shares.curves import EffectCurve, TrendCheck
-from scfe_joint.validation.shares.metric_sums import Validating
+from scfe_joint.validation.shares.metric_sums import MetricSums
 from scfe_mpc.fixed_point import zeros
 from scfe_mpc.pseudorandom_stream import Stream
 from scfe_mpc.task import Task
@@ -121,7 +121,7 @@ def regression(engine, hers, his):
 
 
 def weighing(engine, his, weights):
-    return Weighing(owner="bob", rows=6, inputs=2, targets=3).run(
+    return WeightedSums(owner="bob", rows=6, inputs=2, targets=3).run(
         engine, held_by("bob", engine, his), weights
     )
 
@@ -182,7 +182,7 @@ def personal_goal(engine, goals, relative, outputs):
 
 
 def validating(engine, outputs, truth):
-    task, ones = Validating(rows=70, classes=2, cohorts=1, has_groups=False), np.ones((1, 70))
+    task, ones = MetricSums(rows=70, classes=2, cohorts=1, has_groups=False), np.ones((1, 70))
     hers = {"groups": ones, "edges": np.eye(70)[:, 20:40], "weights": ones * 2**22, "strata": ones[[0, 0]]}
     known = task.nothing_known()._replace(**{name: engine.constant(own) for name, own in hers.items()})
     return task.run(engine, outputs, known._replace(truth=truth))
@@ -282,9 +282,12 @@ COMPUTATIONS = {
     "InverseLink": (InverseLink(rows=6, classes=2).run, signed(6, 1)),
     "FinalistCheck": (finalist_check, positive(4, 2, 2), np.sign(signed(len(blank_goal(2).words)))),
     "Regression": (regression, signed(6, 2) >> 1, signed(6, 5) >> 1),
-    "Validating": (validating, np.maximum(positive(70, 2), [0, 1 << 16]), positive(1, 70) % 2),
-    "Weighing": (weighing, signed(6, 2), signed(2, 3)),
-    "Bounding": (Bounding(rows=6, values=1, classes=2, lifts_likeliest=True).run, signed(6, 3) << 15),
+    "MetricSums": (validating, np.maximum(positive(70, 2), [0, 1 << 16]), positive(1, 70) % 2),
+    "WeightedSums": (weighing, signed(6, 2), signed(2, 3)),
+    "BoundedOutputs": (
+        BoundedOutputs(rows=6, values=1, classes=2, lifts_likeliest=True).run,
+        signed(6, 3) << 15,
+    ),
     "OptionOrder": (
         OptionOrder(finalists=3, k=2, width=2).run,
         [5, 1, 3],

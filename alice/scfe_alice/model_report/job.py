@@ -22,14 +22,13 @@ from scfe_core.config.parties import AliceConfig
 from scfe_core.errors import InputError
 from scfe_core.state.files import write_atomically
 from scfe_core.type_aliases import Floats, Ints
+from scfe_joint.families.lookup import predictor_of
 from scfe_joint.jobs.inspect import SAMPLES, AlicesInputs, inspect
 from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.format.envelope import Subject, kind_of, write_file
-from scfe_joint.protocol.messages import answer_id
+from scfe_joint.protocol.messages import Inspect, answer_id
 from scfe_joint.protocol.party import Party
-from scfe_joint.protocol.report_messages import Inspect
 from scfe_joint.results import Prediction
-from scfe_joint.training.steps import predictor_of
 from scfe_joint.validation.shares.curves import TREND_ROWS
 from scfe_mpc.fixed_point import to_fixed
 

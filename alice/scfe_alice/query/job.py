@@ -26,6 +26,7 @@ from scfe_core.setup.init.table_settings import HOW_TO_DECLARE
 from scfe_core.type_aliases import Ints
 from scfe_core.wire.link import Link
 from scfe_joint.attribution import shapley_values
+from scfe_joint.families.lookup import predictor_of
 from scfe_joint.goal.shares.decision import GoalInput
 from scfe_joint.goal.shares.goal_check import Margins
 from scfe_joint.goal.shares.goal_encoding import EncodedGoal
@@ -41,7 +42,6 @@ from scfe_joint.protocol.messages import Commit, Explain, Granted, NextPass, Not
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
 from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.disclosure import View, Winners
-from scfe_joint.training.steps import predictor_of
 
 _NO_ADVICE = f"Neither party lets a column change, so the notice gives reasons alone. {HOW_TO_DECLARE}"
 

@@ -11,7 +11,7 @@ from scfe_core.wire.session import Session
 from scfe_core.wire.tls import Endpoint, contact
 from scfe_joint.governance.checks.readiness import Readiness
 from scfe_joint.model.storage.registry import open_model
-from scfe_joint.protocol.control_messages import ReadinessProbe, ReadinessReply
+from scfe_joint.protocol.messages import ReadinessProbe, ReadinessReply
 
 _DIALLING_SECONDS, _SILENCE_SECONDS = 0.5, 5
 

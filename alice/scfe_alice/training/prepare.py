@@ -32,8 +32,8 @@ from scfe_joint.model.storage.store import (
     new_model_id,
 )
 from scfe_joint.model.storage.table_versions import stamp_of
+from scfe_joint.protocol.messages import Prepare, Resume
 from scfe_joint.protocol.party import Party
-from scfe_joint.protocol.prepare_messages import Prepare, Resume
 from scfe_joint.training import steps
 from scfe_joint.training.synthetic_columns import rows_with_outcomes
 

@@ -13,8 +13,8 @@ from scfe_joint.jobs import prepare as job
 from scfe_joint.jobs.alignment import AlignmentInputs, read_identifiers
 from scfe_joint.model.storage.store import Model, new_alignment_id
 from scfe_joint.model.storage.table_versions import stamp_of
+from scfe_joint.protocol.messages import Refresh
 from scfe_joint.protocol.party import Party
-from scfe_joint.protocol.prepare_messages import Refresh
 from scfe_joint.results import Refreshed
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from scfe_alice.validation.sample import AUC_INFLUENCE_BITS, R2_INFLUENCE_BITS, 
 from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.data.drift.stability_index import stability_index
 from scfe_joint.model.outcome import Outcome
-from scfe_joint.validation.shares.metric_sums import Sums, Validating
+from scfe_joint.validation.shares.metric_sums import MetricSums, Sums
 from scfe_mpc.engine import ClearEngine
 from scfe_mpc.fixed_point import ONE, from_fixed
 
@@ -140,6 +140,6 @@ class Metrics:
 
 def measured_in_clear(outcome: Outcome, outcomes: Floats, joint: Ints, alone: Ints) -> dict[str, Any]:
     """What `validate` would find for these outputs of the joint model and of Alice's own."""
-    task = Validating(rows=len(outcomes), classes=len(outcome.classes), cohorts=1, has_groups=False)
+    task = MetricSums(rows=len(outcomes), classes=len(outcome.classes), cohorts=1, has_groups=False)
     sample = Sample(task, outcome, outcomes, alone, np.ones((1, task.rows), bool), None)
     return Metrics(sample.counts(), task.sums_in(task.run(ClearEngine(), joint, sample.known()))).overall({})

@@ -10,7 +10,7 @@ from scfe_alice.goal.parsing import Target
 from scfe_core.statistics.auc import weighted_auc
 from scfe_core.type_aliases import Bools, Floats, Ints, Record
 from scfe_joint.model.outcome import Outcome
-from scfe_joint.validation.shares.metric_sums import EDGES, INFLUENCE_SHIFT, LARGEST_ERROR, Known, Validating
+from scfe_joint.validation.shares.metric_sums import EDGES, INFLUENCE_SHIFT, LARGEST_ERROR, Known, MetricSums
 from scfe_mpc.fixed_point import FRACTION_BITS, from_fixed, to_fixed
 
 AUC_INFLUENCE_BITS, R2_INFLUENCE_BITS = 14, 10
@@ -31,7 +31,7 @@ class GroupCounts(Record):
 class Counts(Record):
     """With the sums from the shares, these give every figure. They hold nothing about one person."""
 
-    task: Validating
+    task: MetricSums
     names: tuple[str, ...]
     """What each score is about: a class, or the outcome."""
     centre: float
@@ -47,7 +47,7 @@ class Counts(Record):
 class Sample:
     """A row for each person. Whoever has no outcome is in no group."""
 
-    task: Validating
+    task: MetricSums
     outcome: Outcome
     outcomes: Floats
     alone: Ints

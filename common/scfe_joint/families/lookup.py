@@ -3,8 +3,12 @@
 from importlib import import_module
 
 from scfe_core.config.sections.study import ModelKind
+from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.interface import Family
 from scfe_joint.model.metadata import Setup
+from scfe_joint.model.predictor import Examples, Scorer
+from scfe_joint.model.storage.store import Model
+from scfe_joint.protocol.party import Party
 
 
 def family_named(name: ModelKind) -> type[Family]:
@@ -14,3 +18,12 @@ def family_named(name: ModelKind) -> type[Family]:
 
 def family_of(setup: Setup) -> Family:
     return family_named(setup.preparation.model)(setup)
+
+
+def predictor_of(party: Party, model: Model) -> Scorer:
+    return family_of(model.setup).predictor({party.side: model.parts}, party.engine, party.peer)
+
+
+def model_outputs(party: Party, model: Model, values: Floats, tick: Tick = lambda _: None) -> Ints:
+    """Shares of the trained model's outputs, for rows of which this party gives its half."""
+    return predictor_of(party, model).predict(Examples(values, model.schema.encode), tick)

@@ -52,10 +52,10 @@ def add_upkeep(app: typer.Typer, role: Literal["alice", "bob"]) -> None:
         as_json: AsJson = False,
     ) -> None:
         """List all that this party holds about one person, for an access request."""
-        from scfe_joint.governance.subject_access import personal_data_of, show_holdings
+        from scfe_joint.governance.subject_access import personal_data_of, show_personal_data
         from scfe_joint.report.terminal import show_json
 
-        (show_json if as_json else show_holdings)(personal_data_of(loaded(config), id))
+        (show_json if as_json else show_personal_data)(personal_data_of(loaded(config), id))
 
     @app.command()
     def ledger(

@@ -99,7 +99,7 @@ def _in_model(model: Model, trained: int | None, present: int | None) -> InModel
     )
 
 
-def show_holdings(held: Holdings) -> None:
+def show_personal_data(held: Holdings) -> None:
     show(f"What is held about {held.id}", "bold")
     if held.is_erased:
         show("This person was erased. A keyed hash of the ID remains, to keep them out.")

@@ -14,8 +14,8 @@ from scfe_joint.data.linkage.identifiers import Identifiers
 from scfe_joint.data.linkage.multi_pass_matching import LinkOffer, Links, link
 from scfe_joint.model.storage.stored_rows import Linkage
 from scfe_joint.model.storage.table_versions import Stamp, read_when_written
+from scfe_joint.protocol.messages import Ready
 from scfe_joint.protocol.party import Party
-from scfe_joint.protocol.prepare_messages import Ready
 from scfe_mpc.psi import align_as_alice, align_as_bob
 
 log = logging.getLogger(__name__)

@@ -14,6 +14,7 @@ import numpy as np
 
 from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Bools, Floats, Ints, Tick
+from scfe_joint.families.lookup import model_outputs, predictor_of
 from scfe_joint.goal.shares.decision import DecisionCheck, GoalInput
 from scfe_joint.goal.shares.goal_check import Margins
 from scfe_joint.jobs import validate
@@ -27,14 +28,12 @@ from scfe_joint.notice.format.facts import FactSheet, failed_rules
 from scfe_joint.notice.format.notice_file import seal
 from scfe_joint.notice.options_and_reasons import reasons
 from scfe_joint.notice.shares.scorecard_notices import ReasonGoal
-from scfe_joint.protocol.messages import Granted, Notice, answer_id
+from scfe_joint.protocol.messages import Granted, Inspect, Notice, ReportCode, answer_id
 from scfe_joint.protocol.party import Party
-from scfe_joint.protocol.report_messages import Inspect, ReportCode
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns, exchange_changeable
 from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.plausibility.population_statistics import Population
-from scfe_joint.training.steps import model_outputs, predictor_of
 from scfe_joint.validation.curves import PartyPoints, declared_ranks, own_points, point_count, points_room
 from scfe_joint.validation.shares.curves import BACKGROUND_ROWS, EffectCurve, TrendCheck
 from scfe_mpc.engine import BOTH, Owner

@@ -27,14 +27,14 @@ from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.data.drift.gross_shifts import describe_shift, describe_unreadable, log_unreadable
 from scfe_joint.data.missing_and_unseen import masked
 from scfe_joint.data.own_table import fit_own_schema
+from scfe_joint.families.lookup import model_outputs
 from scfe_joint.jobs.alignment import AlignmentInputs, align
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome import Outcome
 from scfe_joint.model.storage.store import STEPS, Aligned, Done, Model, Rows
 from scfe_joint.model.storage.stored_rows import Linkage
-from scfe_joint.protocol.messages import Saved
+from scfe_joint.protocol.messages import AliceColumns, BobColumns, Prepare, Ready, Refresh, Resume, Saved
 from scfe_joint.protocol.party import Party
-from scfe_joint.protocol.prepare_messages import AliceColumns, BobColumns, Prepare, Ready, Refresh, Resume
 from scfe_joint.training import steps
 
 
@@ -87,7 +87,7 @@ def prepare(party: Party, request: Prepare, role: PrepareRole) -> tuple[Model, d
                 case "generate":
                     steps.generate(party, model, tick, opens_scores=resume.opens_scores)
                 case "score":
-                    outputs = steps.model_outputs(party, model, model.pool, tick)
+                    outputs = model_outputs(party, model, model.pool, tick)
         seconds[str(step)] = time.monotonic() - started
 
     def save() -> None:

@@ -4,8 +4,8 @@ import numpy as np
 
 from scfe_core.tables.table import Table
 from scfe_joint.model.storage.store import Model
+from scfe_joint.protocol.messages import SyntheticFields
 from scfe_joint.protocol.party import Party
-from scfe_joint.protocol.report_messages import SyntheticFields
 
 
 def bobs_synthetic_columns(party: Party, model: Model) -> Table:

@@ -15,10 +15,10 @@ import numpy as np
 
 from scfe_core.type_aliases import Ints
 from scfe_core.wire.link import Link
+from scfe_joint.families.lookup import model_outputs
 from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.messages import Granted, Validate, pass_ids
 from scfe_joint.protocol.party import Party
-from scfe_joint.training.steps import model_outputs
 from scfe_joint.validation.cohorts import Cohorts
 from scfe_joint.validation.shares.metric_sums import FEWEST, MOST_PEOPLE, Known
 

@@ -1,21 +1,21 @@
-"""With a helper or without: the one place where a config's engine and ranker are chosen."""
+"""With a helper or without: the one place where a job's engine is chosen, and what needs a helper."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
+from typing import cast
 
 from scfe_core.config.parties import DataPartyConfig
 from scfe_core.config.sections.study import Preparation, Search
+from scfe_core.state.folder import StateFolder
 from scfe_core.wire.link import Link
 from scfe_core.wire.session import Session
 from scfe_core.wire.tls import Endpoint, contact
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.protocol.control_messages import Finished
-from scfe_joint.protocol.messages import Request
-from scfe_joint.protocol.prepare_messages import Prepare
-from scfe_joint.protocol.rankers import MpycRanker, PairRanker, Ranker
+from scfe_joint.protocol.messages import Prepare, Request
+from scfe_joint.protocol.party import Party, Reporter, silently
 from scfe_mpc.dealer.protocols import SharedEngine
-from scfe_mpc.engine import Engine
+from scfe_mpc.engine import Owner
 from scfe_mpc.ranking.relay import Workers
 
 Objection = tuple[str, str]
@@ -24,79 +24,50 @@ _BYTES_PER_UNIT, _BYTES_PER_SECOND = 1600, 20e6
 """For one hidden unit and one row of a batch, and on a two-core machine that runs both nodes."""
 
 
-class Backend(ABC):
+class Backend:
     """Lasts as long as its node."""
 
-    @abstractmethod
-    def joined(
-        self, session: Session, session_id: bytes, peer: Link
-    ) -> AbstractContextManager[tuple[Engine, Ranker]]:
-        """For one job."""
-
-    @abstractmethod
-    def objection(self, request: Request, rows: int | None = None) -> Objection | None:
-        """Why this arrangement cannot do the job. `rows` is how many people it might train on."""
-
-    @abstractmethod
-    def warm(self) -> None:
-        """Starts what the first explanation would otherwise wait for."""
-
-    @abstractmethod
-    def close(self) -> None: ...
-
-
-def backend_of(config: DataPartyConfig, endpoint: Endpoint) -> Backend:
-    return _WithHelper(config, endpoint) if config.has_helper else _Alone()
-
-
-class _WithHelper(Backend):
-    def __init__(self, config: DataPartyConfig, endpoint: Endpoint) -> None:
-        self._helper, self._patience, self._endpoint = contact(config, "helper"), config.timeout, endpoint
+    def __init__(self, config: DataPartyConfig, state: StateFolder, endpoint: Endpoint) -> None:
+        self._config, self._state, self._endpoint = config, state, endpoint
+        self._helper = contact(config, "helper") if config.has_helper else None
         self._workers = Workers()
 
     @contextmanager
-    def joined(self, session: Session, session_id: bytes, peer: Link) -> Iterator[tuple[Engine, Ranker]]:
-        dialled = self._endpoint.dial(self._helper, session_id, self._patience, session.check)
-        helper = session.add("helper", dialled.socket)
+    def joined(
+        self, session: Session, session_id: bytes, peer: Link, reporter: Reporter = silently
+    ) -> Iterator[Party]:
+        """This party in the job `session_id`, once any helper has been called."""
+        config, side = self._config, cast(Owner, self._config.role)
+        if self._helper is None:
+            from scfe_mpc.two_party.protocols import PairEngine  # only now: it loads SEAL
+
+            yield Party(side, config, self._state, session, PairEngine(peer), None, reporter)
+            return
+        connection = self._endpoint.dial(self._helper, session_id, config.timeout, session.check)
+        helper = session.add("helper", connection.socket)
         engine = SharedEngine.between(peer, helper)
-        yield engine, MpycRanker(engine, session, self._workers)
+        yield Party(side, config, self._state, session, engine, self._workers, reporter)
         helper.send(Finished())
 
-    def objection(self, request: Request, rows: int | None = None) -> None:
-        return None
-
-    def warm(self) -> None:
-        self._workers.warm()
-
-    def close(self) -> None:
-        self._workers.close()
-
-
-class _Alone(Backend):
-    def __init__(self) -> None:
-        from scfe_mpc.two_party.protocols import PairEngine  # only now: it loads SEAL
-
-        self._new_engine = PairEngine
-
-    @contextmanager
-    def joined(self, session: Session, session_id: bytes, peer: Link) -> Iterator[tuple[Engine, Ranker]]:
-        engine = self._new_engine(peer)
-        yield engine, PairRanker(engine)
-
     def objection(self, request: Request, rows: int | None = None) -> Objection | None:
+        """Why the job cannot be done without a helper. `rows` is how many people it might train on."""
+        if self._helper:
+            return None
         if isinstance(request, Prepare):
             return training_needs_helper(request.preparation, rows)
         return ranking_needs_helper(getattr(request, "search", Search()))
 
     def warm(self) -> None:
-        """Keys and OTs belong to a job, so nothing can be made before it."""
+        """Starts what the first explanation would otherwise wait for."""
+        if self._helper:
+            self._workers.warm()
 
     def close(self) -> None:
-        pass
+        self._workers.close()
 
 
 def training_needs_helper(preparation: Preparation, rows: int | None) -> Objection | None:
-    if preparation.model != "deep" or preparation.protection != "sealed":
+    if not preparation.networks or preparation.protection != "sealed":
         return None
     cost = "every step of training would take seconds and tens of megabytes"
     if rows:
@@ -109,7 +80,7 @@ def training_needs_helper(preparation: Preparation, rows: int | None) -> Objecti
             f"and take about {_rounded(traffic / _BYTES_PER_SECOND / 60)} minutes"
         )
     return (
-        f"a sealed `deep` model is not trained without a helper: {cost}",
+        f"a sealed `{preparation.model}` model is not trained without a helper: {cost}",
         "use `model: wide`, which takes no `network` or `generator_network`, or name a helper in both "
         "configs; a model that is trained already needs none",
     )

@@ -1,22 +1,38 @@
-"""The messages that open and close a job. Alice asks; Bob grants, or aborts with his reason."""
+"""The messages between Alice and Bob. She asks; he grants, or aborts with his reason.
 
-from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+The modules in `scfe_joint.jobs` give their order.
+"""
 
-import numpy as np
-from pydantic import AwareDatetime, Field, StringConstraints, model_validator
-
+from pydantic import AfterValidator
+from pydantic import AwareDatetime
+from pydantic import Field
+from pydantic import StringConstraints
+from pydantic import model_validator
 from scfe_core.config.sections.link import Keys
 from scfe_core.config.sections.notice import Organisation
-from scfe_core.config.sections.study import Lookup, Policy, Preparation, Search
-from scfe_core.limits import MAX_COLUMNS, MAX_IDS_PER_REQUEST, MAX_K, MAX_NAME_LENGTH
+from scfe_core.config.sections.study import Lookup
+from scfe_core.config.sections.study import Policy
+from scfe_core.config.sections.study import Preparation
+from scfe_core.config.sections.study import Search
+from scfe_core.limits import MAX_CLASSES
+from scfe_core.limits import MAX_COLUMNS
+from scfe_core.limits import MAX_IDS_PER_REQUEST
+from scfe_core.limits import MAX_K
+from scfe_core.limits import MAX_NAME_LENGTH
+from scfe_core.tables import table
+from scfe_core.tables.schema import ColumnShape
 from scfe_core.wire.frames import Message
 from scfe_core.wire.link import Link
+from scfe_joint.model.metadata import Shapes
 from scfe_joint.model.storage.store import ModelId
+from scfe_joint.model.storage.store import STEPS
 from scfe_joint.model.storage.stored_rows import AlignmentId
+from typing import Annotated
+from typing import Literal
+from typing import Self
+import numpy as np
 
 RequestId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{12}$")]
-AnswerId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{12}-[1-9][0-9]{0,4}$")]
 PROOF_BYTES = 32
 """Of what Alice sends for a consent token."""
 
@@ -29,6 +45,16 @@ class Terms(Message):
     has_helper: bool
 
 
+class ReadinessProbe(Message):
+    """Asks Bob whether he could answer now, from the model if one is named."""
+
+    model: ModelId | None
+
+
+class ReadinessReply(Message):
+    is_ready: bool
+
+
 class Request(Message):
     """The first message of a job."""
 
@@ -38,6 +64,57 @@ class Request(Message):
 
 class Standby(Request):
     """Both join the job now, and its request comes when there is one, or else `Finished`."""
+
+
+class Prepare(Request):
+    preparation: Preparation
+    new_model: ModelId
+    old_model: ModelId | None
+    """A model that Alice began from the same data and study."""
+    finished_steps: int = Field(ge=0, le=len(STEPS))
+    alignment: AlignmentId
+    """Both store it with the rows, if these are aligned anew."""
+
+
+class Resume(Message):
+    """Bob accepts the study."""
+
+    finished_steps: int | None = Field(ge=0, le=len(STEPS))
+    """The steps of the old model that both keep. None means that they begin the new one."""
+    opens_scores: bool
+    """Whether he has charged a validation, for which Alice sees the held-out scores."""
+    min_overlap: int = Field(ge=1)
+    """His policy's. Only Alice can check that so many people have an outcome."""
+
+
+def _predictable(shape: ColumnShape) -> ColumnShape:
+    if shape.width not in (range(2, MAX_CLASSES + 1) if shape.kind == "category" else [1]):
+        raise ValueError("the outcome has the wrong width")
+    return shape
+
+
+class AliceColumns(Message):
+    columns: Shapes
+    outcome: Annotated[ColumnShape, AfterValidator(_predictable)]
+    is_oriented: bool
+    """The outcome is a number, or the second of two classes is favourable. An `effect` needs that."""
+
+
+class BobColumns(Message):
+    columns: Shapes = Field(min_length=1)
+
+
+class Refresh(Request):
+    model: ModelId
+    alignment: AlignmentId
+
+
+class LinkRequest(Request):
+    """Aligns the tables, only to count the matches."""
+
+
+class Ready(Message):
+    """Bob has charged a `refresh` or a `link`, or Alice has accepted her new rows."""
 
 
 class Remove(Request):
@@ -53,9 +130,27 @@ class Validate(Request):
     has_groups: bool
 
 
-class Query(Request):
-    """`scfe_joint.jobs.query.message_order` has the messages that follow."""
+class Inspect(Validate):
+    search: Search
+    """For the sample letters."""
 
+
+class ReportCode(Message):
+    code: str | None = Field(pattern="^[0-9A-Z-]{1,40}$")
+    """Only under `allow_inspection`."""
+
+
+class Synthetic(Request):
+    model: ModelId
+
+
+class SyntheticFields(Message):
+    """The types and labels of Bob's synthetic columns. Their values follow."""
+
+    fields: tuple[table.Field, ...] = Field(max_length=MAX_COLUMNS)
+
+
+class Query(Request):
     model: ModelId
     alignment: AlignmentId | None = None
     """That of Alice's stored rows. Bob answers only from rows of the same one."""
@@ -157,25 +252,17 @@ class Saved(Message):
     """The sender's part is on disk, so the receiver may rely on it."""
 
 
-def send_asked_ids(link: Link, ids: Sequence[str]) -> None:
-    text = np.frombuffer("\n".join(ids).encode(), np.uint8)
-    link.send(AskedIds(size=len(text)))
-    link.send_array("ids", text)
-
-
-def receive_asked_ids(link: Link, at_most: int) -> list[str]:
+def pass_ids(link: Link, at_most: int, ids: list[str] | None) -> list[str]:
+    """The party that has the `ids` sends them, and the other receives up to `at_most`."""
+    if ids is not None:
+        text = np.frombuffer("\n".join(ids).encode(), np.uint8)
+        link.send(AskedIds(size=len(text)))
+        link.send_array("ids", text)
+        return ids
     text = link.receive_array("ids", np.uint8, (link.receive(AskedIds).size,))
     ids = text.tobytes().decode(errors="replace").split("\n", at_most) if len(text) else []
     if len(ids) > at_most or not all(0 < len(person) <= MAX_NAME_LENGTH for person in ids):
         raise link.fault("asked for too many IDs, or too long a one")
-    return ids
-
-
-def pass_ids(link: Link, at_most: int, ids: list[str] | None) -> list[str]:
-    """The party that has the `ids` sends them, and the other receives them."""
-    if ids is None:
-        return receive_asked_ids(link, at_most)
-    send_asked_ids(link, ids)
     return ids
 
 

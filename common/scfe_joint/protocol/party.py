@@ -1,4 +1,4 @@
-"""Alice or Bob in the middle of a job: the links, the engine and the ranker."""
+"""Alice or Bob in the middle of a job: the link to the peer, and the engine that computes on shares."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -10,8 +10,10 @@ from scfe_core.state.folder import StateFolder
 from scfe_core.type_aliases import Ints, Tick
 from scfe_core.wire.link import Link
 from scfe_core.wire.session import Session
-from scfe_joint.protocol.rankers import Ranker
 from scfe_mpc.engine import Engine, Owner
+from scfe_mpc.ranking.relay import Final, Workers
+from scfe_mpc.ranking.selection import OnShares, smallest
+from scfe_mpc.ranking.sort_keys import KEY_BITS
 
 PLAIN_WARNING = "plain mode: activations and gradients cross in the clear, and expose both parties' data"
 
@@ -23,14 +25,15 @@ def silently(step: str) -> AbstractContextManager[Tick]:
     return nullcontext(lambda _: None)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Party:
     side: Owner
     config: DataPartyConfig
     state: StateFolder
     session: Session
     engine: Engine
-    ranker: Ranker
+    workers: Workers | None
+    """MPyC's, if there is a helper to be its third party."""
     reporter: Reporter = silently
 
     @cached_property
@@ -38,7 +41,16 @@ class Party:
         return self.session.links["bob" if self.side == "alice" else "alice"]
 
     def open_winners(self, finalists: Ints, k: int, *, as_in_paper: bool = False) -> list[int]:
-        return self.ranker.open_winners(finalists, k, as_in_paper=as_in_paper)
+        """Tells both parties the indices of the best `k` finalists that have a ticket, best first.
+
+        A finalist is a row of shares: a key, and a ticket that is its index plus one, or zero. They may be in
+        any order. `as_in_paper` asks MPyC for the paper's Protocol 1.
+        """
+        if self.workers is None:
+            return open_winners_without_mpyc(self.engine, finalists, k)
+        final = Final(rows=len(finalists), k=k, as_in_paper=as_in_paper)
+        self.engine.announce(final)
+        return self.workers.rank(self.session, final, finalists)
 
     @contextmanager
     def step(self, name: str) -> Iterator[Tick]:
@@ -50,3 +62,8 @@ class Party:
                 report(fraction)
 
             yield tick
+
+
+def open_winners_without_mpyc(engine: Engine, finalists: Ints, k: int) -> list[int]:
+    tickets = smallest(OnShares(engine, KEY_BITS), finalists, k)[:, 1]
+    return [int(ticket) - 1 for ticket in engine.open(tickets, "winners") if ticket]

@@ -5,7 +5,7 @@ import numpy as np
 from scfe_core.structure.synthetic_repair import conform
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.lookup import family_of
-from scfe_joint.model.predictor import Examples, Scorer
+from scfe_joint.model.predictor import Examples
 from scfe_joint.model.storage.store import Generated, Model
 from scfe_joint.protocol.party import Party
 from scfe_joint.training.held_out_scores import judge_model, open_column_scores
@@ -97,12 +97,3 @@ def draw_context(model: Model) -> tuple[str, ...]:
     at Alice, he could average it out. `regress` has no noise to lose.
     """
     return (model.manifest.inputs, model.id) if model.setup.is_sampled else (model.manifest.inputs,)
-
-
-def predictor_of(party: Party, model: Model) -> Scorer:
-    return family_of(model.setup).predictor({party.side: model.parts}, party.engine, party.peer)
-
-
-def model_outputs(party: Party, model: Model, values: Floats, tick: Tick = lambda _: None) -> Ints:
-    """Shares of the trained model's outputs, for rows of which this party gives its half."""
-    return predictor_of(party, model).predict(Examples(values, model.schema.encode), tick)

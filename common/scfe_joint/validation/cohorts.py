@@ -7,7 +7,7 @@ import numpy as np
 
 from scfe_core.type_aliases import Floats
 from scfe_joint.model.storage.store import Model
-from scfe_joint.validation.shares.metric_sums import MOST_PEOPLE, Validating
+from scfe_joint.validation.shares.metric_sums import MOST_PEOPLE, MetricSums
 
 
 class Cohorts(NamedTuple):
@@ -52,8 +52,8 @@ class Cohorts(NamedTuple):
             ]
         )
 
-    def task(self, model: Model, *, has_groups: bool) -> Validating:
+    def task(self, model: Model, *, has_groups: bool) -> MetricSums:
         cohorts = 1 + bool(self.newer)
-        return Validating(
+        return MetricSums(
             rows=len(self.ids), classes=model.setup.classes, cohorts=cohorts, has_groups=has_groups
         )

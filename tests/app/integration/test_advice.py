@@ -9,7 +9,7 @@ import pytest
 import scfe
 from scfe_core.config.sections.data import ColumnRule
 from scfe_core.config.sections.study import Search
-from scfe_joint.protocol.rankers import MpycRanker
+from scfe_joint.protocol.party import Party
 from scfe_joint.search.candidates import search_input
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.shares.move_sets import CandidateShape
@@ -94,7 +94,7 @@ def test_sex_is_not_in_the_model_and_explain_leaves_ages_and_dates_alone(undecla
 def test_a_notice_equals_its_clear_twin_and_needs_no_mpyc(declared, tmp_path, monkeypatch):
     with in_threads(declared) as alice:
         (explained,) = alice.explain("0005", "+6%..")
-        monkeypatch.delattr(MpycRanker, "open_winners")
+        monkeypatch.delattr(Party, "open_winners")
         (issued,) = alice.notice("0005", "+6%..", out=tmp_path)
     twin, notice = declared._twin(), opened(declared, issued)
     found, reasons = twin.notice("0005", "+6%..")
@@ -151,13 +151,13 @@ def test_someone_above_the_average_in_everything_still_gets_a_reason(declared):
 
 
 def test_mpyc_is_given_more_finalists_than_are_asked_for_and_not_in_order(declared, monkeypatch):
-    shares, rank = [], MpycRanker.open_winners
+    shares, rank = [], Party.open_winners
 
-    def noting(ranker, finalists, k, **more):
+    def noting(party, finalists, k, **more):
         shares.append(finalists)
-        return rank(ranker, finalists, k, **more)
+        return rank(party, finalists, k, **more)
 
-    monkeypatch.setattr(MpycRanker, "open_winners", noting)
+    monkeypatch.setattr(Party, "open_winners", noting)
     with in_threads(declared) as alice:
         (explained,) = alice.explain("0005", "+6%..", k=3)
     keys, tickets = sum(shares).T

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from scfe.auditing.recording.transcripts import Listener, Overheard
+from scfe.auditing.recording.transcripts import Listener, overhear
 from scfe.rehearsal import GENEROUS_POLICY, Rehearsal
 from scfe_alice.client import Alice
 from scfe_bob.server import Bob
@@ -87,10 +87,7 @@ def running(
     bob = Bob(_moved(configs.bob, addresses), observers.get("bob"))
     alice = Alice(_moved(configs.alice, addresses), progress=progress, observer=observers.get("alice"))
     for side, listener in (listeners or {}).items():
-        if side == "alice":
-            alice._connector.backend = Overheard(alice._connector.backend, side, listener)
-        else:
-            bob._backend = Overheard(bob._backend, side, listener)
+        overhear(alice._connector.backend if side == "alice" else bob._backend, listener)
     with _serving(bob), _serving(Helper(_moved(configs.helper, addresses))), alice:
         yield alice
 

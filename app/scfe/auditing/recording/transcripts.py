@@ -17,12 +17,11 @@ from numpy.typing import NDArray
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_core.wire.channel import Bye
 from scfe_core.wire.frames import Frame, Message
-from scfe_core.wire.link import Block, Link
-from scfe_core.wire.session import Session
-from scfe_joint.protocol.backends import Backend, Objection
-from scfe_joint.protocol.messages import AskedIds, Request
-from scfe_joint.protocol.rankers import Ranker
-from scfe_mpc.engine import BOTH, Engine, Owner
+from scfe_core.wire.link import Block
+from scfe_joint.protocol.backends import Backend
+from scfe_joint.protocol.messages import AskedIds
+from scfe_joint.protocol.party import Party
+from scfe_mpc.engine import BOTH, Owner
 from scfe_mpc.ranking.relay import MpycBytes, MpycDone
 
 _FIXED_POINT_LIMIT = 1 << 48
@@ -97,21 +96,19 @@ class Listener:
         return np.hstack(parts)
 
 
-class Overheard(Backend):
+def overhear(backend: Backend, listener: Listener) -> None:
     """Frames hold only the peer's share. This adds what a party works out with its own: each value that is
     opened to it, the sum of each swap, and what MPyC returns."""
-
-    def __init__(self, real: Backend, side: Owner, listener: Listener) -> None:
-        self._real, self._side, self._listener = real, side, listener
+    real_joined, hear = backend.joined, listener.hear
 
     @contextmanager
-    def joined(self, session: Session, session_id: bytes, peer: Link) -> Iterator[tuple[Engine, Ranker]]:
-        with self._real.joined(session, session_id, peer) as (engine, ranker):
-            real_open, real_swap, hear = engine.open, peer.swap_array, self._listener.hear
+    def joined(*arguments: Any) -> Iterator[Party]:
+        with real_joined(*arguments) as party:
+            real_open, real_swap, real_rank = party.engine.open, party.peer.swap_array, party.open_winners
 
             def open_(share: Ints, purpose: str, to: tuple[Owner, ...] = BOTH) -> Ints:
                 opened = real_open(share, purpose, to)
-                if self._side in to:
+                if party.side in to:
                     hear(purpose, opened, is_opened=True)
                 return opened
 
@@ -120,27 +117,19 @@ class Overheard(Backend):
                 hear("sum", own + theirs)
                 return theirs
 
-            with patch.object(engine, "open", open_), patch.object(peer, "swap_array", swap):
-                yield engine, _OverheardRanker(ranker, self._listener)
+            def rank(finalists: Ints, k: int, *, as_in_paper: bool = False) -> list[int]:
+                winners = real_rank(finalists, k, as_in_paper=as_in_paper)
+                hear("winners", np.array(winners + [-1] * (k - len(winners))), is_opened=True)
+                return winners
 
-    def objection(self, request: Request, rows: int | None = None) -> Objection | None:
-        return self._real.objection(request, rows)
+            with (
+                patch.object(party.engine, "open", open_),
+                patch.object(party.peer, "swap_array", swap),
+                patch.object(party, "open_winners", rank),
+            ):
+                yield party
 
-    def warm(self) -> None:
-        self._real.warm()
-
-    def close(self) -> None:
-        self._real.close()
-
-
-class _OverheardRanker(Ranker):
-    def __init__(self, real: Ranker, listener: Listener) -> None:
-        self._real, self._listener = real, listener
-
-    def open_winners(self, finalists: Ints, k: int, *, as_in_paper: bool = False) -> list[int]:
-        winners = self._real.open_winners(finalists, k, as_in_paper=as_in_paper)
-        self._listener.hear("winners", np.array(winners + [-1] * (k - len(winners))), is_opened=True)
-        return winners
+    backend.joined = joined  # type: ignore[method-assign, assignment]
 
 
 def _leaves(value: object, path: tuple[Hashable, ...]) -> Iterator[tuple[Hashable, Any]]:

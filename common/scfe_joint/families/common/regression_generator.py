@@ -22,11 +22,11 @@ from scfe_joint.families.common.features.principal_components import (
 from scfe_joint.families.common.shares.generator_regression import (
     CHUNK_ROWS,
     MOST_FEATURES,
-    Bounding,
+    BoundedOutputs,
     Chunk,
     ColumnSizes,
     Regression,
-    Weighing,
+    WeightedSums,
 )
 from scfe_joint.families.common.shares.ridge_solver import WEIGHT_BITS, capacity_bits
 from scfe_joint.families.wide.bob_features import LANDMARKS
@@ -160,7 +160,7 @@ class _Chain(Generator):
         """The columns go in runs. A finished run is weighed for all later columns at once, and the present
         run for each of its columns. Either way alone, traffic would grow with the columns' square."""
         task, engine, values, rows = self._task, self._engine, examples.values, len(examples)
-        weighing = Weighing(owner="alice", rows=rows, inputs=task.features, targets=task.targets)
+        weighing = WeightedSums(owner="alice", rows=rows, inputs=task.features, targets=task.targets)
         sums = weighing.run(engine, self._own.features(values, task.features), self._of_alice)
         sums += to_fixed(self._own.means, FRACTION_BITS + WEIGHT_BITS)
         ends = [0, *accumulate(column.targets for column in task.columns)]
@@ -175,11 +175,11 @@ class _Chain(Generator):
                 )
                 inputs, later = np.hstack([inputs, new]), slice(start, stop if at % run else None)
                 weights = self._of_bob[task.seen[at] - inputs.shape[1] : task.seen[at], later]
-                weighing = Weighing(owner="bob", rows=rows, inputs=len(weights), targets=weights.shape[1])
+                weighing = WeightedSums(owner="bob", rows=rows, inputs=len(weights), targets=weights.shape[1])
                 sums[:, later] += weighing.run(engine, inputs, weights)
                 inputs = inputs if at % run else zeros(rows, 0)
             is_number = self._setup.bob[at].kind != "category"
-            yield Bounding(
+            yield BoundedOutputs(
                 rows=rows,
                 values=int(is_number),
                 classes=stop - start - is_number,

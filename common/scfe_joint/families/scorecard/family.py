@@ -95,7 +95,7 @@ class Scorecard(Family):
         mixed, penalties = _mix(inputs, is_step, count, has_bias=side == "alice")
         places = np.arange(count) + (0 if side == "alice" else feature_count(task.shape, "alice"))
         prior.penalty[places, 0] = to_fixed(STRENGTHS[-1] * penalties, SYSTEM_BITS)
-        prior.is_one_way[places[count - is_step.sum() :]] = 1
+        prior.is_non_negative[places[count - is_step.sum() :]] = 1
         if training.labels is None:
             return LocalPart(own, task.nothing("alice"), mixed, zeros(task.rows, 1), zeros(task.rows), prior)
 

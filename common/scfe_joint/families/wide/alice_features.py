@@ -130,7 +130,7 @@ class AliceBottom:
 
         prior = no_prior(shape.width, shape.logits)
         prior.penalty[: shape.alice, 0] = to_fixed(path[-1] * penalties, SYSTEM_BITS)
-        prior.is_one_way[free.shape[1] : shape.alice] = inputs.sign.any()
+        prior.is_non_negative[free.shape[1] : shape.alice] = inputs.sign.any()
         start = np.clip(_passing_on(block, shape.logits), -WEIGHT_LIMIT, WEIGHT_LIMIT)
         prior.start[: shape.alice] = to_fixed(start, WEIGHT_BITS)
         half = TopInputs(to_fixed(features), factors(encoded, free_logits))

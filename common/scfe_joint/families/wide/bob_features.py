@@ -49,7 +49,7 @@ class BobBottom:
 
         prior = no_prior(shape.width, shape.logits)
         prior.penalty[shape.alice :, 0] = to_fixed(path[-1] * np.append(penalties, of_products), SYSTEM_BITS)
-        prior.is_one_way[shape.alice + free.shape[1] : shape.alice + shape.bob] = 1
+        prior.is_non_negative[shape.alice + free.shape[1] : shape.alice + shape.bob] = 1
         return cls(smooth, one_way, block, prior_scale * scales, np.array(factor_gain)), prior
 
     def top_inputs(self, encoded: Floats) -> TopInputs:

@@ -19,7 +19,13 @@ from scfe_joint.families.common.shares.ridge_solver import capacity_bits
 from scfe_joint.families.interface import Family, Parts, own_inputs
 from scfe_joint.families.wide.alice_features import AliceBottom
 from scfe_joint.families.wide.bob_features import BobBottom
-from scfe_joint.families.wide.shares.top_model import FACTORS, TopInference, TopInputs, TopShape, no_half
+from scfe_joint.families.wide.shares.top_model import (
+    FACTORS,
+    TopInference,
+    TopInputs,
+    TopShape,
+    blank_top_inputs,
+)
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import effects_of
 from scfe_joint.model.predictor import Examples, Generator, Scorer
@@ -88,7 +94,11 @@ class Wide(Family):
     ) -> Bottom:
         shape, rows, effects = self.shape, min(len(training), MAX_TOP_ROWS), effects_of(config, schema)
         inputs, ordinals = Inputs.of(schema, effects), Ordinals.of(schema, effects)
-        hers, his, labels = no_half(rows, shape.alice), no_half(rows, shape.bob), zeros(rows, shape.logits)
+        hers, his, labels = (
+            blank_top_inputs(rows, shape.alice),
+            blank_top_inputs(rows, shape.bob),
+            zeros(rows, shape.logits),
+        )
         has_outcome = zeros(rows)
         fitted: AliceBottom | BobBottom
         if side == "alice":
@@ -162,6 +172,6 @@ class _Top(Scorer):
 
     def _half(self, side: Owner, encoded: Floats) -> TopInputs:
         if side not in self._bottoms:
-            return no_half(len(encoded), self.shape.inputs(side) - FACTORS)
+            return blank_top_inputs(len(encoded), self.shape.inputs(side) - FACTORS)
         ordinals, bottom = self._bottoms[side]
         return bottom.top_inputs(ordinals(encoded))

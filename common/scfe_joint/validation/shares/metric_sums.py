@@ -77,7 +77,7 @@ class Sums(NamedTuple):
     influence_by_deviation: Ints
 
 
-class Validating(Task):
+class MetricSums(Task):
     rows: int = Field(ge=FEWEST, le=2 * MOST_PEOPLE)
     classes: int = Field(ge=0, le=MAX_CLASSES)
     cohorts: int = Field(ge=1, le=2)

@@ -24,7 +24,7 @@ from scfe_joint.families.common.shares.ridge_solver import (
     capacity_bits,
     descend,
 )
-from scfe_joint.families.wide.shares.top_model import FACTORS, MEMBERS, TopInputs, TopShape, no_half
+from scfe_joint.families.wide.shares.top_model import FACTORS, MEMBERS, TopInputs, TopShape, blank_top_inputs
 from scfe_joint.model.shares import softmax
 from scfe_joint.model.shares.link_function import class_weights, logit_count
 from scfe_joint.model.shares.partial_scores import STORED_BITS
@@ -56,7 +56,7 @@ class Prior(NamedTuple):
     """Where the penalty pulls it. With these weights the top passes on the mean of Alice's experts."""
     penalty: Ints
     """At the weakest strength."""
-    is_one_way: Ints
+    is_non_negative: Ints
     """One where it must not be negative."""
 
 
@@ -71,7 +71,7 @@ class TopTraining(Task):
     def deal(self, engine: Engine) -> None:
         shape, rows = self.shape, self.rows
         prior = no_prior(shape.width, shape.logits)
-        halves = no_half(rows, shape.alice), no_half(rows, shape.bob)
+        halves = blank_top_inputs(rows, shape.alice), blank_top_inputs(rows, shape.bob)
         self.run(engine, *halves, zeros(rows, shape.logits), zeros(rows), prior)
 
     def run(
@@ -178,7 +178,7 @@ class _System:
         self._grams = [grams[member][places] for member in range(MEMBERS)]
         self._pull_to_start = engine.product(np.multiply, self._penalty, start)
         limit = WEIGHT_LIMIT << WEIGHT_BITS
-        self._box = Box(limit * prior.is_one_way - engine.constant(limit), engine.constant(limit))
+        self._box = Box(limit * prior.is_non_negative - engine.constant(limit), engine.constant(limit))
         self._engine = engine
 
     def solve(self, pulls: Ints, strength: int, weights: Ints) -> Ints:

@@ -109,7 +109,7 @@ class Regression(Task):
         return descend(engine, residual, np.zeros_like(pulls), Box(-limits, limits), _STEPS)
 
 
-class Weighing(Task):
+class WeightedSums(Task):
     """One party's inputs times shared weights, not yet truncated."""
 
     owner: Owner
@@ -125,7 +125,7 @@ class Weighing(Task):
         return engine.product(matmul, engine.mask_own(self.owner, inputs), engine.mask(weights)[0])
 
 
-class Bounding(Task):
+class BoundedOutputs(Task):
     """Truncates one column's weighed sums. A class's becomes its weight in a draw, from zero to one."""
 
     rows: int = Field(ge=1, le=MAX_SYNTHETIC_ROWS)

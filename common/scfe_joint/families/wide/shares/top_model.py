@@ -71,7 +71,7 @@ class TopInputs(NamedTuple):
     factors: Ints
 
 
-def no_half(rows: int, features: int) -> TopInputs:
+def blank_top_inputs(rows: int, features: int) -> TopInputs:
     return TopInputs(zeros(rows, features), zeros(rows, FACTORS))
 
 
@@ -80,12 +80,12 @@ class TopInference(Task):
     rows: int = Field(ge=1, le=1 << 16)
 
     def deal(self, engine: Engine) -> None:
-        halves = (no_half(self.rows, self.shape.inputs(owner) - FACTORS) for owner in BOTH)
+        halves = (blank_top_inputs(self.rows, self.shape.inputs(owner) - FACTORS) for owner in BOTH)
         self.run(engine, zeros(*self.shape.stored_shape), *halves)
 
     def run(self, engine: Engine, weights: Ints, hers: TopInputs, his: TopInputs) -> Ints:
         engine.announce(self)
-        (alice, a), (bob, b) = masked_halves(engine, hers, his)
+        (alice, a), (bob, b) = _masked_inputs(engine, hers, his)
         of_alice, of_bob, of_products = engine.mask(
             *(part.sum(axis=-2) for part in spread(self.shape, weights))
         )
@@ -98,7 +98,7 @@ class TopInference(Task):
         return class_weights(engine, engine.truncate(logits, STORED_BITS), self.shape.classes)
 
 
-def masked_halves(engine: Engine, hers: TopInputs, his: TopInputs) -> list[tuple[Masked, Masked]]:
+def _masked_inputs(engine: Engine, hers: TopInputs, his: TopInputs) -> list[tuple[Masked, Masked]]:
     whole = engine.mask_own("alice", np.hstack(hers)), engine.mask_own("bob", np.hstack(his))
     return [(half[:, :-FACTORS], half[:, -FACTORS:]) for half in whole]
 
