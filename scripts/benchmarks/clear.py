@@ -16,10 +16,11 @@ from scfe_core.config.sections.study import Preparation
 from scfe_core.tables.schema import ColumnShape, Schema
 from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.data.own_table import fit_own_schema, read_own_table
-from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS, Prior, TopTraining
+from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS, Prior
 from scfe_joint.families.scorecard.family import Scorecard
 from scfe_joint.families.scorecard.shares.training import ScorecardTraining
 from scfe_joint.families.wide.family import Wide
+from scfe_joint.families.wide.shares.top_model_training import TopTraining
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome import Outcome
 from scfe_joint.model.predictor import Examples

@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 from scfe_helper.server import ANNOUNCEMENTS
-from scfe_joint.families.common.shares.ensemble_training import TopTraining
 from scfe_joint.families.deep.shares.split_net import Training
+from scfe_joint.families.wide.shares.top_model_training import TopTraining
 
 
 def test_it_imports_no_library_for_tables_or_learning_and_nothing_joint_but_the_tasks():

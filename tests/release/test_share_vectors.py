@@ -16,7 +16,7 @@ from scfe_core import randomness
 from scfe_core.wire.tls import PROTOCOL_VERSION
 from scfe_joint.attribution.shares.shapley_values import ShapleyValues
 from scfe_joint.data.linkage.shares.same_person import SamePerson
-from scfe_joint.families.common.shares.ensemble_training import Prior, TopTraining
+from scfe_joint.families.common.shares.ensemble_training import Prior
 from scfe_joint.families.common.shares.generator_regression import (
     BoundedOutputs,
     Chunk,
@@ -29,6 +29,7 @@ from scfe_joint.families.deep.shares.split_net import Batch, Inference, Training
 from scfe_joint.families.scorecard.shares.points import ScorecardInference, ScorecardShape
 from scfe_joint.families.scorecard.shares.training import Mixed, ScorecardTraining
 from scfe_joint.families.wide.shares.top_model import FACTORS, TopInference, TopInputs, TopShape
+from scfe_joint.families.wide.shares.top_model_training import TopTraining
 from scfe_joint.goal.shares.decision import DecisionCheck, GoalInput, PersonalGoal, RelativeBounds
 from scfe_joint.goal.shares.goal_check import GoalCheck, Margins
 from scfe_joint.goal.shares.goal_encoding import blank_goal

@@ -13,11 +13,11 @@ from scfe_core.config.parties import AliceConfig
 from scfe_core.randomness import random_bytes
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.lookup import family_of
-from scfe_joint.families.wide.shares.top_model import FACTORS, MEMBERS, TopShape
+from scfe_joint.families.wide.shares.top_model import FACTORS, TopShape
 from scfe_joint.jobs.query.computation import Shares
 from scfe_joint.model.predictor import Examples, Scorer
 from scfe_joint.model.shares.link_function import logit_count
-from scfe_joint.model.shares.partial_scores import STORED_BITS
+from scfe_joint.model.shares.partial_scores import MEMBERS, STORED_BITS
 from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.format.access_code import new_code
 from scfe_joint.notice.format.envelope import empty_part

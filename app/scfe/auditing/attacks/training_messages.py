@@ -29,7 +29,7 @@ from scfe_core.wire.link import Block
 from scfe_joint.data.own_table import read_own_table
 from scfe_joint.families.deep.family import model_layout, training_stream
 from scfe_joint.families.deep.plain import Soundness
-from scfe_joint.families.wide.shares.top_model import MEMBERS
+from scfe_joint.model.shares.partial_scores import MEMBERS
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.model.storage.registry import stored_models
 from scfe_joint.model.storage.store import Model

@@ -12,9 +12,9 @@ from scfe_core.structure.existing_models.formats import load_lightgbm
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS
 from scfe_joint.families.common.tree_arrays import MOST_LEAVES, Forests
-from scfe_joint.families.wide.shares.top_model import MEMBERS
 from scfe_joint.model.predictor import Examples
 from scfe_joint.model.shares.link_function import logit_count
+from scfe_joint.model.shares.partial_scores import MEMBERS
 from scfe_joint.model.shares.softmax import inverse_softmax
 
 _MOST_TREES = 200

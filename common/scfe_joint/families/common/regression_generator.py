@@ -11,7 +11,7 @@ import numpy as np
 from scfe_core.tables.schema import INPUT_BOUND, Column, Schema
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.common.features.basis_functions import Inputs
-from scfe_joint.families.common.features.blocks import Smooth
+from scfe_joint.families.common.features.blocks import LANDMARKS, Smooth
 from scfe_joint.families.common.features.principal_components import (
     FITTING_ROWS,
     Affine,
@@ -29,7 +29,6 @@ from scfe_joint.families.common.shares.generator_regression import (
     WeightedSums,
 )
 from scfe_joint.families.common.shares.ridge_solver import WEIGHT_BITS, capacity_bits
-from scfe_joint.families.wide.bob_features import LANDMARKS
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor import Examples, Generator
 from scfe_joint.model.storage.store import Model

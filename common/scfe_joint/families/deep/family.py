@@ -16,9 +16,9 @@ from scfe_joint.families.deep.plain import PlainNet
 from scfe_joint.families.deep.sealed import SealedNet
 from scfe_joint.families.deep.shares.network_layout import Layout
 from scfe_joint.families.interface import Family, Parts
-from scfe_joint.families.wide.shares.top_model import MEMBERS
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor import Examples, Generator
+from scfe_joint.model.shares.partial_scores import MEMBERS
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.party import Party

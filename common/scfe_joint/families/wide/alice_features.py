@@ -16,9 +16,11 @@ from scfe_joint.families.common.features.principal_components import (
     leading_directions,
     principal_components,
 )
-from scfe_joint.families.common.shares.ensemble_training import Prior, no_prior, strengths
+from scfe_joint.families.common.shares.ensemble_training import Prior, no_prior
 from scfe_joint.families.common.shares.ridge_solver import SYSTEM_BITS, WEIGHT_BITS, WEIGHT_LIMIT
-from scfe_joint.families.wide.shares.top_model import ALICE_FACTOR_BITS, FACTORS, MEMBERS, TopInputs, TopShape
+from scfe_joint.families.wide.shares.top_model import ALICE_FACTOR_BITS, FACTORS, TopInputs, TopShape
+from scfe_joint.families.wide.shares.top_model_training import strengths
+from scfe_joint.model.shares.partial_scores import MEMBERS
 from scfe_mpc.fixed_point import to_fixed
 
 _BIAS_PRIOR, _EXPERT_PRIOR, _SPLINE_PRIOR = 9.0, 2.0, 0.7

@@ -7,14 +7,14 @@ import numpy as np
 
 from scfe_core.type_aliases import Floats
 from scfe_joint.families.common.features.basis_functions import Inputs, Ramps, monotone_ramps
-from scfe_joint.families.common.features.blocks import PRODUCT_SHARE, Block, Smooth
+from scfe_joint.families.common.features.blocks import LANDMARKS, PRODUCT_SHARE, Block, Smooth
 from scfe_joint.families.common.features.principal_components import bounded, gain, shrinking
-from scfe_joint.families.common.shares.ensemble_training import Prior, no_prior, strengths
+from scfe_joint.families.common.shares.ensemble_training import Prior, no_prior
 from scfe_joint.families.common.shares.ridge_solver import SYSTEM_BITS
 from scfe_joint.families.wide.shares.top_model import BOB_FACTOR_BITS, FACTORS, TopInputs, TopShape
+from scfe_joint.families.wide.shares.top_model_training import strengths
 from scfe_mpc.fixed_point import to_fixed
 
-LANDMARKS = 512
 _PRODUCT_PRIOR = 1.5
 _DEPENDENCE_ROWS, _DEPENDENCE_BINS = 8192, 6
 _FULL_DEPENDENCE = 0.2

@@ -14,7 +14,7 @@ from scfe_joint.families.common.boosted_trees import expert_rows
 from scfe_joint.families.common.features.basis_functions import Inputs, Ordinals
 from scfe_joint.families.common.regression_generator import train_generator
 from scfe_joint.families.common.serialisation import arrays_of, from_arrays
-from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS, Prior, TopTraining
+from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS, Prior
 from scfe_joint.families.common.shares.ridge_solver import capacity_bits
 from scfe_joint.families.interface import Family, Parts, own_inputs
 from scfe_joint.families.wide.alice_features import AliceBottom
@@ -26,6 +26,7 @@ from scfe_joint.families.wide.shares.top_model import (
     TopShape,
     blank_top_inputs,
 )
+from scfe_joint.families.wide.shares.top_model_training import TopTraining
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import effects_of
 from scfe_joint.model.predictor import Examples, Generator, Scorer

@@ -11,7 +11,7 @@ from scfe_core.torch_setup import one_thread, torch_device
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.common.boosted_trees import Nets
 from scfe_joint.families.common.features.basis_functions import Inputs
-from scfe_joint.families.wide.shares.top_model import MEMBERS
+from scfe_joint.model.shares.partial_scores import MEMBERS
 
 _HIDDEN = (64, 32)
 _BATCH_ROWS = 256

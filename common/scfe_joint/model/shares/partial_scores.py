@@ -8,6 +8,8 @@ from scfe_core.type_aliases import Ints
 from scfe_mpc.engine import Owner
 from scfe_mpc.fixed_point import FRACTION_BITS
 
+MEMBERS = 5
+"""The models in an ensemble. Each leaves out one fold of the training rows."""
 STORED_BITS = 18
 """The fractional bits of a linear model's stored weights."""
 LOGIT_BITS = FRACTION_BITS + STORED_BITS

@@ -7,7 +7,7 @@ from sklearn.metrics import r2_score
 from scfe_core.limits import MAX_CLASSES, MAX_ROWS
 from scfe_joint.families.common.boosted_trees import expert_rows
 from scfe_joint.families.common.regression_generator import _AliceFeatures, _BobInputs
-from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS, Prior, TopTraining
+from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS, Prior
 from scfe_joint.families.common.shares.generator_regression import Chunk, ColumnSizes, Regression
 from scfe_joint.families.common.shares.ridge_solver import FEATURE_LIMIT, WEIGHT_LIMIT, capacity_bits
 from scfe_joint.families.wide.shares.top_model import (
@@ -18,6 +18,7 @@ from scfe_joint.families.wide.shares.top_model import (
     TopInputs,
     TopShape,
 )
+from scfe_joint.families.wide.shares.top_model_training import TopTraining
 from scfe_joint.model.predictor import Examples
 from scfe_joint.model.shares.partial_scores import STORED_BITS
 from scfe_mpc.fixed_point import from_fixed, to_fixed, zeros

@@ -5,8 +5,8 @@ from scipy.special import expit
 from sklearn.metrics import r2_score
 
 from scfe_core.limits import MAX_CLASSES, MAX_COLUMNS
-from scfe_joint.families.wide.shares.top_model import MEMBERS
 from scfe_joint.model.monotone_effects import Effect
+from scfe_joint.model.shares.partial_scores import MEMBERS
 from tests.support.wide import fitted
 
 

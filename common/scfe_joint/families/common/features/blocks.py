@@ -20,6 +20,8 @@ from scfe_joint.families.common.shares.ridge_solver import capacity_bits
 
 BLOCK_SHARE, PRODUCT_SHARE = 0.25, 0.5
 """Of the system's largest eigenvalue. The two blocks and the products add up to one."""
+LANDMARKS = 512
+"""Of the kernel, for features that are made without labels."""
 _LINEAR_PRIOR = 1.5
 _KERNEL_PRIOR = 2.0
 _CHUNK_ROWS = 4096

@@ -1,4 +1,4 @@
-"""Trains the top under shares, and opens nothing.
+"""Trains an ensemble of linear models under shares, and opens nothing.
 
 The rows fall into five folds, and each member leaves out one. Every stage solves a ridge regression, from
 where the last one ended and with a weaker penalty. For classes a member's target is its own last logit plus
@@ -13,7 +13,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 
 from scfe_core.type_aliases import Ints, Tick
 from scfe_joint.families.common.shares.ridge_solver import (
@@ -24,29 +23,20 @@ from scfe_joint.families.common.shares.ridge_solver import (
     capacity_bits,
     descend,
 )
-from scfe_joint.families.wide.shares.top_model import FACTORS, MEMBERS, TopInputs, TopShape, blank_top_inputs
 from scfe_joint.model.shares import softmax
 from scfe_joint.model.shares.link_function import class_weights, logit_count
-from scfe_joint.model.shares.partial_scores import STORED_BITS
+from scfe_joint.model.shares.partial_scores import MEMBERS, STORED_BITS
 from scfe_mpc.engine import Engine, Masked
 from scfe_mpc.fixed_point import FRACTION_BITS, ONE, matmul, to_fixed, zeros
 from scfe_mpc.ranking.selection import OnShares, best_of_each
-from scfe_mpc.task import Task
 
 MAX_TOP_ROWS = 50_000
 """A few hundred weights gain little from more, and the memory grows with them."""
-_STRENGTHS_FOR_NUMBERS = (64, 16, 8, 4, 1, 0.25)
-_STRENGTHS_FOR_CLASSES = (128, 48, 20, 8, 3, 1)
 _STEPS = 12
 _STRIDE_FOR_TWO, _STRIDE_FOR_MANY = 6, 4
 """One over the assumed curvature. The true one is 1/4 or 1/2 at most, so no step overshoots twofold."""
 _LOGIT_LIMIT_BITS = 5
 _LOSS_BITS = 61
-
-
-def strengths(classes: int) -> tuple[float, ...]:
-    """Each stage's penalty. All are whole multiples of the last."""
-    return _STRENGTHS_FOR_CLASSES if classes else _STRENGTHS_FOR_NUMBERS
 
 
 class Prior(NamedTuple):
@@ -62,47 +52,6 @@ class Prior(NamedTuple):
 
 def no_prior(width: int, logits: int) -> Prior:
     return Prior(zeros(width, logits), zeros(width, 1), zeros(width, 1))
-
-
-class TopTraining(Task):
-    shape: TopShape
-    rows: int = Field(ge=MEMBERS, le=MAX_TOP_ROWS)
-
-    def deal(self, engine: Engine) -> None:
-        shape, rows = self.shape, self.rows
-        prior = no_prior(shape.width, shape.logits)
-        halves = blank_top_inputs(rows, shape.alice), blank_top_inputs(rows, shape.bob)
-        self.run(engine, *halves, zeros(rows, shape.logits), zeros(rows), prior)
-
-    def run(
-        self,
-        engine: Engine,
-        hers: TopInputs,
-        his: TopInputs,
-        labels: Ints,
-        has_outcome: Ints,
-        prior: Prior,
-        tick: Tick = lambda _: None,
-    ) -> Ints:
-        """Each member's weights, divided by the number of members. Row i is in fold i mod 5.
-
-        `has_outcome` is Alice's zero or one for each row. She enters zeros for a row without an outcome, and
-        Bob's features of it are zeroed here, so it adds nothing to any sum.
-        """
-        engine.announce(self)
-
-        def design(rows: slice) -> Masked:
-            half, b = (
-                engine.mask_own("alice", np.hstack([part[rows] for part in hers])),
-                engine.mask_own("bob", his.factors[rows]),
-            )
-            alice, a, (first, second) = half[:, :-FACTORS], half[:, -FACTORS:], self.shape.pairs
-            (bob,) = engine.mask(engine.keep(has_outcome[rows, None], his.features[rows]))
-            (products,) = engine.mask(engine.product(np.multiply, a[:, first], b[:, second]))
-            return Masked.side_by_side(alice, bob, products)
-
-        classes = self.shape.classes
-        return MemberTraining(self.rows, classes, strengths(classes)).run(engine, design, labels, prior, tick)
 
 
 class MemberTraining(NamedTuple):

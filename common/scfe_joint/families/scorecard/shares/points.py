@@ -15,9 +15,8 @@ from pydantic import Field
 
 from scfe_core.limits import MAX_CATEGORIES, MAX_COLUMNS
 from scfe_core.type_aliases import Ints, Record
-from scfe_joint.families.wide.shares.top_model import MEMBERS
 from scfe_joint.model.shares.link_function import class_weights
-from scfe_joint.model.shares.partial_scores import STORED_BITS, PartialScores
+from scfe_joint.model.shares.partial_scores import MEMBERS, STORED_BITS, PartialScores
 from scfe_mpc.engine import BOTH, Engine, Owner
 from scfe_mpc.fixed_point import FRACTION_BITS, matmul, zeros
 from scfe_mpc.task import Task

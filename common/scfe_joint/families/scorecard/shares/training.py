@@ -12,8 +12,7 @@ from pydantic import Field
 from scfe_core.type_aliases import Ints, Tick
 from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS, MemberTraining, Prior, no_prior
 from scfe_joint.families.scorecard.shares.points import ScorecardShape
-from scfe_joint.families.wide.shares.top_model import MEMBERS
-from scfe_joint.model.shares.partial_scores import STORED_BITS
+from scfe_joint.model.shares.partial_scores import MEMBERS, STORED_BITS
 from scfe_mpc.engine import BOTH, Engine, Masked, Owner
 from scfe_mpc.fixed_point import matmul, zeros
 from scfe_mpc.task import Task

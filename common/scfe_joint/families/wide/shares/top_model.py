@@ -15,12 +15,11 @@ from pydantic import Field
 from scfe_core.limits import MAX_CLASSES
 from scfe_core.type_aliases import Ints, Record
 from scfe_joint.model.shares.link_function import class_weights, logit_count
-from scfe_joint.model.shares.partial_scores import STORED_BITS
+from scfe_joint.model.shares.partial_scores import MEMBERS, STORED_BITS
 from scfe_mpc.engine import BOTH, Engine, Masked, Owner
 from scfe_mpc.fixed_point import FRACTION_BITS, matmul, zeros
 from scfe_mpc.task import Task
 
-MEMBERS = 5
 FACTORS = 32
 ALICE_FACTOR_BITS = 9
 BOB_FACTOR_BITS = FRACTION_BITS - ALICE_FACTOR_BITS
