@@ -3,34 +3,22 @@
 The modules in `scfe_joint.jobs` give their order.
 """
 
-from pydantic import AfterValidator
-from pydantic import AwareDatetime
-from pydantic import Field
-from pydantic import StringConstraints
-from pydantic import model_validator
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import AfterValidator, AwareDatetime, Field, StringConstraints, model_validator
+
 from scfe_core.config.sections.link import Keys
 from scfe_core.config.sections.notice import Organisation
-from scfe_core.config.sections.study import Lookup
-from scfe_core.config.sections.study import Policy
-from scfe_core.config.sections.study import Preparation
-from scfe_core.config.sections.study import Search
-from scfe_core.limits import MAX_CLASSES
-from scfe_core.limits import MAX_COLUMNS
-from scfe_core.limits import MAX_IDS_PER_REQUEST
-from scfe_core.limits import MAX_K
-from scfe_core.limits import MAX_NAME_LENGTH
+from scfe_core.config.sections.study import Lookup, Policy, Preparation, Search
+from scfe_core.limits import MAX_CLASSES, MAX_COLUMNS, MAX_IDS_PER_REQUEST, MAX_K, MAX_NAME_LENGTH
 from scfe_core.tables import table
 from scfe_core.tables.schema import ColumnShape
 from scfe_core.wire.frames import Message
 from scfe_core.wire.link import Link
 from scfe_joint.model.metadata import Shapes
-from scfe_joint.model.storage.store import ModelId
-from scfe_joint.model.storage.store import STEPS
+from scfe_joint.model.storage.store import STEPS, ModelId
 from scfe_joint.model.storage.stored_rows import AlignmentId
-from typing import Annotated
-from typing import Literal
-from typing import Self
-import numpy as np
 
 RequestId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{12}$")]
 PROOF_BYTES = 32

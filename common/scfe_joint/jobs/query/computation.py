@@ -11,7 +11,7 @@ from scfe_core.limits import MAX_IDS_PER_REQUEST, MAX_NOTICES_PER_PASS
 from scfe_core.randomness import random_bytes
 from scfe_core.structure.knock_outs import KnockOuts
 from scfe_core.type_aliases import Ints
-from scfe_joint.families.lookup import family_of
+from scfe_joint.families.lookup import family_of, model_outputs, predictor_of
 from scfe_joint.families.scorecard.family import ScorecardScorer
 from scfe_joint.goal.shares.decision import DecisionCheck, GoalInput, PersonalGoal, blank_goal_input
 from scfe_joint.goal.shares.goal_check import Margins, no_margins
@@ -33,7 +33,6 @@ from scfe_joint.protocol.party import Party
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
 from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.constraints.column_rules import Rules
-from scfe_joint.training.steps import model_outputs, predictor_of
 from scfe_mpc.fixed_point import zeros
 from scfe_mpc.pseudorandom_stream import KEY_BYTES, Stream
 

@@ -12,6 +12,7 @@ from scfe_core.randomness import random_bytes
 from scfe_core.type_aliases import Ints
 from scfe_joint.attribution import shapley_values
 from scfe_joint.data.linkage.shares.same_person import SamePerson
+from scfe_joint.families.lookup import predictor_of
 from scfe_joint.jobs.query.computation import Scope, compute_shares
 from scfe_joint.jobs.query.release import Status, pass_release
 from scfe_joint.jobs.query.roles import AliceSide, BobSide, Side
@@ -33,7 +34,6 @@ from scfe_joint.search.candidates.changeable_columns import exchange_changeable
 from scfe_joint.search.disclosure import exchange
 from scfe_joint.search.pool_search import nearest_rows
 from scfe_joint.search.sparse_search import find, open_options
-from scfe_joint.training.steps import predictor_of
 from scfe_mpc.pseudorandom_stream import KEY_BYTES, Stream
 
 

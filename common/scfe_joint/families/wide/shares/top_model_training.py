@@ -1,6 +1,5 @@
 """Trains the wide model's top under shares, and opens nothing."""
 
-
 import numpy as np
 from pydantic import Field
 
