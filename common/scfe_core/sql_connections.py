@@ -17,8 +17,8 @@ CONNECT_SECONDS, LOCK_SECONDS, RUN_SECONDS = 5, 5, 30
 
 _LIBPQ_DRIVERS = ("postgresql+psycopg", "postgresql+psycopg2", "postgresql")
 _NAMES_TLS = re.compile("ssl|tls|encrypt|protocol", re.IGNORECASE)
-_PASSING_SQLITE = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_INTERRUPT", "SQLITE_IOERR", "SQLITE_FULL")
-_PASSING_SQLSTATES = ("08", "25006", "40", "53", "55P03", "57", "58", "HYT")
+_TRANSIENT_SQLITE = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_INTERRUPT", "SQLITE_IOERR", "SQLITE_FULL")
+_TRANSIENT_SQLSTATES = ("08", "25006", "40", "53", "55P03", "57", "58", "HYT")
 """A lost connection, a standby, a deadlock, a full disk, a lock, a time-out or shut-down, an I/O error."""
 _REFUSED_LOGIN = re.compile(
     "authentication|does not exist|pg_hba|certificate|support SSL|password|denied|not permitted|invalid",
@@ -74,9 +74,9 @@ def is_outage(error: sql.exc.SQLAlchemyError) -> bool:
     if not isinstance(error, sql.exc.DBAPIError):
         return isinstance(error, sql.exc.TimeoutError | sql.exc.DisconnectionError)
     if isinstance(error.orig, sqlite3.Error):
-        return getattr(error.orig, "sqlite_errorname", "").startswith(_PASSING_SQLITE)
+        return getattr(error.orig, "sqlite_errorname", "").startswith(_TRANSIENT_SQLITE)
     if state := getattr(error.orig, "sqlstate", None):
-        return bool(state.startswith(_PASSING_SQLSTATES))
+        return bool(state.startswith(_TRANSIENT_SQLSTATES))
     is_lost = error.connection_invalidated or isinstance(error, sql.exc.OperationalError)
     return is_lost and not _REFUSED_LOGIN.search(str(error.orig))
 

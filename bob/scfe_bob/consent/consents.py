@@ -11,7 +11,6 @@ from scfe_bob.policy.opt_outs import opted_out
 from scfe_core.config.parties import BobConfig
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_ROWS
-from scfe_core.state.database.erasures import erased_among
 from scfe_core.state.database.transactions import in_batches
 from scfe_core.state.ledger import Entry, Ledger
 from scfe_core.state.records import Records
@@ -62,7 +61,7 @@ def issue_consents(config: BobConfig, ids: Sequence[str]) -> list[Consent]:
         raise InputError(f"give between 1 and {MAX_ROWS:,} IDs")
     records, people, expires = Records.of(config), known_people(config, ids), timestamp(-config.consent.days)
     with records.writing() as database:
-        if erased_among(records, people):
+        if records.erased_among(people):
             raise InputError("one of these people has just been erased")
         tokens = {person: new_token() for person in people}
         digests = {

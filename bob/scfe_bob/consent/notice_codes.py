@@ -6,7 +6,6 @@ import sqlalchemy as sql
 
 from scfe_core.config.parties import BobConfig, DataPartyConfig
 from scfe_core.errors import InputError, StateError
-from scfe_core.state.database.erasures import erased_among
 from scfe_core.state.database.transactions import in_batches
 from scfe_core.state.folder import StateFolder
 from scfe_core.state.ledger import Entry, Ledger
@@ -51,7 +50,7 @@ class Codes:
         names = {person: self._records.pseudonym(person) for person in ids}
         drawn = {name: new_code() for name in names.values()}
         with self._records.writing() as database:
-            erased = {names[own] for own in erased_among(self._records, names)}
+            erased = {names[own] for own in self._records.erased_among(names)}
             for some in in_batches(drawn.keys() - erased):
                 database.execute(sql.delete(codes).where(codes.c.person.in_(some)))
                 database.execute(sql.insert(codes), [{"person": own, "code": drawn[own]} for own in some])
@@ -96,7 +95,7 @@ def known_people(config: BobConfig, ids: Sequence[str]) -> list[str]:
     unknown, sources = set(people) - store.holders(people), _held_ids(config, records.state, people)
     while unknown and (held := next(sources, None)) is not None:
         unknown.difference_update(held)
-    unknown |= erased_among(records, people)
+    unknown |= records.erased_among(people)
     for place, person in enumerate(people, 1):
         if person in unknown:
             which = "this ID" if len(people) == 1 else f"ID number {place:,} of the {len(people):,} given"

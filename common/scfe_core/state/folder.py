@@ -16,6 +16,7 @@ from scfe_core.type_aliases import Record, Role
 
 STATE_VERSION = 3
 """`state.migration` upgrades a folder of an earlier version."""
+_SIGNS_OF_USE = {"state.json", "models", "records.sqlite", "records.revision", "ledger.sqlite"}
 
 
 class _Identity(Record):
@@ -63,9 +64,7 @@ def is_in_use(path: Path) -> bool:
         names = os.listdir(path) if path.is_dir() else []  # noqa: PTH208
     except OSError as error:
         raise StateError(f"cannot read {path}: {error.strerror}") from None
-    return not {"state.json", "models", "records.sqlite", "records.revision", "ledger.sqlite"}.isdisjoint(
-        names
-    )
+    return not _SIGNS_OF_USE.isdisjoint(names)
 
 
 def _checksum(secret: str) -> str:

@@ -6,13 +6,13 @@ ever removed, and only an ID or what was told can be blanked.
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import sqlalchemy as sql
 from pydantic import Field
 
 from scfe_core.errors import StateError
-from scfe_core.state.database.erasures import erased_among
 from scfe_core.state.database.transactions import Database, in_batches
 from scfe_core.state.tables import ledger, spending
 from scfe_core.state.tables import timestamp as timestamp
@@ -63,7 +63,7 @@ class Ledger:
         with self.records.writing() as database:
             if not all(self._has_room(budget, entries) for budget in budgets):
                 return False
-            erased, blank = erased_among(self.records, keys), dict.fromkeys(("id", "told", "id_key"))
+            erased, blank = self.records.erased_among(keys), dict.fromkeys(("id", "told", "id_key"))
             rows = [
                 vars(own) | (blank if own.id in erased else {"id_key": keys.get(own.id or "")})
                 for own in entries
@@ -129,13 +129,13 @@ class Ledger:
             for keys in in_batches(set(map(self.key_of, people))):
                 rows += self._rows(recent.where(ledger.c.id_key.in_(keys)))
             rows = [row for row in rows if self.records.canonical_id(row.id) in people]
-            yield from map(self._entry, sorted(rows, key=lambda row: row.number))
+            yield from self._entries(sorted(rows, key=lambda row: row.number))
             return
         # The subtraction inside `min` keeps the database from walking the whole ledger in order.
         before = self._rows(recent.with_only_columns(sql.func.min(ledger.c.number - 1)))[0][0] if since else 0
         pages = sql.select(ledger).order_by(ledger.c.number).limit(_PAGE)
         while before is not None and (rows := self._rows(pages.where(ledger.c.number > before))):
-            yield from (self._entry(row) for row in rows if row.time >= since)
+            yield from self._entries(row for row in rows if row.time >= since)
             before = rows[-1].number
 
     def key_of(self, person: str) -> str:
@@ -169,17 +169,17 @@ class Ledger:
         return not counted or len(counted) <= self.remaining(budget)
 
     def _rows(self, query: sql.Select[Any]) -> list[sql.Row[Any]]:
-        try:
-            with self.records.reading() as database:
-                return list(database.execute(query))
-        except ValueError:
-            raise self._damage() from None
+        with self._reporting_damage(), self.records.reading() as database:
+            return list(database.execute(query))
 
-    def _entry(self, row: sql.Row[Any]) -> Entry:
-        try:
-            return Entry(**dict(zip(Entry.model_fields, row[1:], strict=False)))
-        except ValueError:
-            raise self._damage() from None
+    def _entries(self, rows: Iterable[sql.Row[Any]]) -> list[Entry]:
+        with self._reporting_damage():
+            return [Entry(**dict(zip(Entry.model_fields, row[1:], strict=False))) for row in rows]
 
-    def _damage(self) -> StateError:
-        return StateError(f"the ledger in {self.records.name} is damaged", "restore it from a backup")
+    @contextmanager
+    def _reporting_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except ValueError:
+            problem = f"the ledger in {self.records.name} is damaged"
+            raise StateError(problem, "restore it from a backup") from None

@@ -95,9 +95,8 @@ def _copy_old_state(database: Database, connection: sql.Connection) -> None:
             rows = [{"pseudonym": name, "is_lowered": is_lowered, "revision": 1} for name, is_lowered in some]
             connection.execute(sql.insert(tables.erasures), rows)
         for files in in_batches(_files_in(folder / "codes")):
-            connection.execute(
-                sql.insert(tables.codes), [{"person": f.name, "code": _text(f)} for f in files]
-            )
+            codes = [{"person": file.name, "code": _text(file)} for file in files]
+            connection.execute(sql.insert(tables.codes), codes)
         for file in _files_in(folder / "answers"):
             _copy_answer(database, connection, file)
         for entries in in_batches(_old_entries(folder / "ledger.sqlite"), 10_000):

@@ -2,6 +2,7 @@
 
 import sqlalchemy as sql
 
+from scfe_core.config.parties import DataPartyConfig
 from scfe_core.errors import InputError, StateError
 from scfe_core.state import tables
 from scfe_core.state.database.transactions import Database
@@ -9,13 +10,13 @@ from scfe_core.state.files import sync, writing
 from scfe_core.state.folder import StateFolder, is_in_use
 from scfe_core.state.ledger import Entry, Ledger
 from scfe_core.state.migration import create_tables
-from scfe_core.state.records import Config, Records
+from scfe_core.state.records import Records
 
 _ROWS_AT_ONCE = 5000
 _NODE = sql.select(tables.node)
 
 
-def move_to_server(config: Config) -> Records:
+def move_to_server(config: DataPartyConfig) -> Records:
     """Copies the SQLite file into the database of `records.url`, and deletes it. It can be repeated."""
     if not config.records:
         raise InputError(
@@ -50,7 +51,7 @@ def _copy(old: sql.Connection, new: sql.Connection) -> None:
             new.execute(sql.insert(table), [dict(own) for own in some])
 
 
-def accept_older(config: Config) -> int:
+def accept_older(config: DataPartyConfig) -> int:
     """Lets the node go on with records that are older than its folder. Returns how many writes they lack."""
     if not is_in_use(config.state):
         return 0

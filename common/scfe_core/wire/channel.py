@@ -47,7 +47,7 @@ class Channel:
         self.socket = sock
         self.inbox: deque[Frame] = deque()
         self.outbox: deque[memoryview] = deque()
-        self.bytes_sent = self.bytes_received = 0
+        self.bytes_moved = 0
         self.last_heard = self.last_sent = time.monotonic()
         self.has_said_bye = False
         self.is_closed = False
@@ -87,7 +87,7 @@ class Channel:
         try:
             while self.outbox:
                 count = self.socket.send(self.outbox[0])
-                self.bytes_sent += count
+                self.bytes_moved += count
                 self.outbox[0] = self.outbox[0][count:]
                 if not self.outbox[0]:
                     self.outbox.popleft()
@@ -103,9 +103,9 @@ class Channel:
                 if not count:
                     raise ConnectionError
                 self.last_heard = time.monotonic()
-                self.bytes_received += count
+                self.bytes_moved += count
                 if frame := self._decoder.advance(count):
-                    self._sort(frame)
+                    self._dispatch(frame)
         except _WOULD_BLOCK:
             pass
         except FrameError as error:
@@ -113,7 +113,7 @@ class Channel:
         except OSError:
             self.end(None if self.has_said_bye else PeerError(self.name, "dropped the connection"))
 
-    def _sort(self, frame: Frame) -> None:
+    def _dispatch(self, frame: Frame) -> None:
         if frame.holds(Heartbeat):
             return
         if self._observer:

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,26 +24,18 @@ class Block(Message):
     shape: tuple[int, ...]
 
 
-class _Session(Protocol):
-    """What a link needs of the session that moves its bytes."""
-
-    lock: threading.RLock
-
-    def wait(self, is_done: Callable[[], bool], /) -> None: ...
-
-
 class Link:
-    def __init__(self, channel: Channel, session: _Session) -> None:
+    def __init__(self, channel: Channel, lock: threading.RLock, wait: Callable[[Callable[[], bool]], None]):
+        """`lock` and `wait` are those of the session that moves this link's bytes."""
         self.name = channel.name
         self.rounds = 0
         """How often this party has waited for the peer after sending to it."""
-        self._channel = channel
-        self._session = session
+        self._channel, self._lock, self._wait = channel, lock, wait
         self._has_sent = False
 
     @property
     def bytes_moved(self) -> int:
-        return self._channel.bytes_sent + self._channel.bytes_received
+        return self._channel.bytes_moved
 
     @property
     def has_message(self) -> bool:
@@ -53,9 +45,9 @@ class Link:
         return PeerError(self.name, problem)
 
     def send(self, message: Message, body: bytes | memoryview = b"") -> None:
-        with self._session.lock:
+        with self._lock:
             self._channel.put(message, body)
-            self._session.wait(lambda: not self._channel.outbox)
+            self._wait(lambda: not self._channel.outbox)
         self._has_sent = True
 
     def next_is(self, kind: type[Message]) -> bool:
@@ -69,10 +61,10 @@ class Link:
             meanwhile()
             return self.has_message
 
-        self._session.wait(has_arrived)
+        self._wait(has_arrived)
 
     def _peek(self) -> Frame:
-        self._session.wait(lambda: self.has_message)
+        self._wait(lambda: self.has_message)
         if not self._channel.inbox:
             raise self.fault("ended the job early")
         return self._channel.inbox[0]
@@ -83,7 +75,7 @@ class Link:
     def receive_with_body(self, kind: type[M]) -> tuple[M, bytearray]:
         self.rounds += self._has_sent
         self._has_sent = False
-        with self._session.lock:
+        with self._lock:
             self._peek()
             frame = self._channel.take()
         try:

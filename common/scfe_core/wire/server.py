@@ -13,7 +13,7 @@ from scfe_core.errors import InputError, ScfeError
 from scfe_core.type_aliases import Role
 from scfe_core.wire.tls import Connection, Endpoint
 
-MAX_STRANGERS = 128
+MAX_UNAUTHENTICATED = 128
 """Connections that have not yet shown a certificate. Past this, the oldest is dropped."""
 MAX_JOBS = 32
 
@@ -25,13 +25,12 @@ def listen_on(address: str) -> socket.socket:
     host, port = split_address(address)
     if ":" not in host:
         return socket.create_server((host, port))
-    return socket.create_server(
-        (host, port), family=socket.AF_INET6, dualstack_ipv6=socket.has_dualstack_ipv6()
-    )
+    is_dual = socket.has_dualstack_ipv6()
+    return socket.create_server((host, port), family=socket.AF_INET6, dualstack_ipv6=is_dual)
 
 
 class Server:
-    """`handle` owns the connection that it is given."""
+    """Passes each authenticated connection to `handle`, which must close it."""
 
     def __init__(
         self,
@@ -52,7 +51,7 @@ class Server:
         self._endpoint = endpoint
         self._callers = callers
         self._handle = handle
-        self._strangers: list[socket.socket] = []
+        self._unauthenticated: list[socket.socket] = []
         self._lock = threading.Lock()
         self._jobs = threading.BoundedSemaphore(max_jobs)
         self._stopped = threading.Event()
@@ -63,7 +62,7 @@ class Server:
             while not self._stopped.is_set():
                 try:
                     raw, _ = self._listener.accept()
-                    threading.Thread(target=self._attend, args=(raw,), daemon=True).start()
+                    threading.Thread(target=self._serve_caller, args=(raw,), daemon=True).start()
                 except TimeoutError:
                     pass
                 except OSError as error:
@@ -73,7 +72,7 @@ class Server:
     def stop(self) -> None:
         self._stopped.set()
 
-    def _attend(self, raw: socket.socket) -> None:
+    def _serve_caller(self, raw: socket.socket) -> None:
         try:
             connection = self._authenticate(raw)
         except ssl.SSLCertVerificationError:
@@ -97,12 +96,12 @@ class Server:
     def _authenticate(self, raw: socket.socket) -> Connection:
         with raw, raw.dup() as handle:  # TLS takes `raw` over, so eviction needs a handle of its own
             with self._lock:
-                self._strangers.append(handle)
-                if len(self._strangers) > MAX_STRANGERS:
+                self._unauthenticated.append(handle)
+                if len(self._unauthenticated) > MAX_UNAUTHENTICATED:
                     with contextlib.suppress(OSError):
-                        self._strangers.pop(0).shutdown(socket.SHUT_RDWR)
+                        self._unauthenticated.pop(0).shutdown(socket.SHUT_RDWR)
             try:
                 return self._endpoint.accept(raw, self._callers)
             finally:
                 with self._lock, contextlib.suppress(ValueError):
-                    self._strangers.remove(handle)
+                    self._unauthenticated.remove(handle)

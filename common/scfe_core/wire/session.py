@@ -1,6 +1,6 @@
 """One job's connections, seen from one party. Protocols are written as plain blocking code on its links.
 
-Whoever waits on one link also serves the others, so any lost peer is noticed at once. A keeper thread
+Whoever waits on one link also serves the others, so any lost peer is noticed at once. A background thread
 does the same while the job computes, and sends heartbeats: a long honest step never looks like silence.
 A session that has failed stays failed.
 """
@@ -10,7 +10,6 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from types import TracebackType
 from typing import Self, cast, get_args
 
 from scfe_core.errors import PeerError, RefusalError
@@ -20,7 +19,7 @@ from scfe_core.wire.link import Link
 
 _TICK_SECONDS = 0.1
 _HEARTBEAT_SECONDS = 0.3
-_PARTING_SECONDS = 0.5
+_CLOSING_SECONDS = 0.5
 
 
 class Session:
@@ -30,14 +29,14 @@ class Session:
         self._timeout = timeout
         self._observer = observer
         self._channels: list[Channel] = []
-        self._is_parting = False
+        self._is_closing = False
         self._closed = threading.Event()
         threading.Thread(target=self._keep_alive, daemon=True).start()
 
     def add(self, name: str, sock: socket.socket) -> Link:
         with self.lock:
             self._channels.append(Channel(name, sock, self._observer))
-            self.links[name] = Link(self._channels[-1], self)
+            self.links[name] = Link(self._channels[-1], self.lock, self.wait)
             return self.links[name]
 
     def check(self) -> None:
@@ -45,10 +44,10 @@ class Session:
         with self.lock:
             for channel in self._channels:
                 if channel.failure:
-                    raise self._first_hand(channel.failure)
+                    raise self._root_cause(channel.failure)
 
     def poll(self) -> None:
-        """As `check`, but reads the sockets first. The keeper thread may be a tick behind a peer's death."""
+        """As `check`, but reads the sockets first. The background thread may not have seen a loss yet."""
         with self.lock:
             self._pump(0)
             self.check()
@@ -62,7 +61,7 @@ class Session:
                 if is_readable:
                     return
 
-    def _first_hand(self, failure: PeerError) -> PeerError:
+    def _root_cause(self, failure: PeerError) -> PeerError:
         """When one peer blames another, that other's own reason is usually about to arrive."""
         for channel in self._channels:
             if channel.name == failure.peer:
@@ -71,7 +70,7 @@ class Session:
         return failure
 
     def _linger(self, is_done: Callable[[], object]) -> None:
-        deadline = time.monotonic() + _PARTING_SECONDS
+        deadline = time.monotonic() + _CLOSING_SECONDS
         while not is_done() and time.monotonic() < deadline:
             self._pump(_TICK_SECONDS)
 
@@ -93,7 +92,7 @@ class Session:
                 channel.last_heard = now
             if now - channel.last_heard > self._timeout and not channel.is_closed:
                 channel.end(PeerError(channel.name, f"has been silent for {self._timeout:g} seconds"))
-            if now - channel.last_sent > _HEARTBEAT_SECONDS and not (channel.outbox or self._is_parting):
+            if now - channel.last_sent > _HEARTBEAT_SECONDS and not (channel.outbox or self._is_closing):
                 channel.put(Heartbeat())
         return extra is not None and extra.fileno() in ready
 
@@ -108,11 +107,9 @@ class Session:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         with self.lock:
-            self._is_parting = True
+            self._is_closing = True
             try:
                 if error is None:
                     self._say_bye()

@@ -87,7 +87,7 @@ class Endpoint:
         context = self._context(ssl.PROTOCOL_TLS_CLIENT, [peer.card])
         addresses = (peer.address, *peer.replicas)
         # Alice and Bob must meet at the same helper, so the job's ID decides where both begin.
-        first, started, has_said_so = session_id[0] % len(addresses), time.monotonic(), False
+        first, started, has_logged = session_id[0] % len(addresses), time.monotonic(), False
         while True:
             for address in addresses[first:] + addresses[:first]:
                 try:
@@ -98,15 +98,15 @@ class Endpoint:
             if waited >= patience:
                 hint = "check that its node is running and that the port is open"
                 raise PeerError(peer.name, f"is not reachable at {places}: {cause}", hint)
-            if waited > 2 and not has_said_so:
+            if waited > 2 and not has_logged:
                 log.info("waiting for %s at %s", peer.name, places)
-                has_said_so = True
+                has_logged = True
             check()
             time.sleep(_REDIAL_SECONDS)
 
     def accept(self, raw: socket.socket, callers: Sequence[Role]) -> Connection:
         """Authenticates a caller, whose role is the one on its pinned card."""
-        _tune(raw)
+        _set_options(raw)
         secured = self._server.wrap_socket(raw, server_side=True)
         try:
             card = self._trusted.get(secured.getpeercert(binary_form=True) or b"")
@@ -131,7 +131,7 @@ def contact(config: ProgramConfig, name: str) -> Contact:
 def _open(context: ssl.SSLContext, peer: Contact, address: str, session_id: bytes) -> ssl.SSLSocket:
     """Raises an `OSError` if no node is there. A load balancer without one accepts, and then hangs up."""
     with socket.create_connection(split_address(address), timeout=3) as raw, ExitStack() as on_failure:
-        _tune(raw)
+        _set_options(raw)
         secured = None
         try:
             secured = on_failure.enter_context(context.wrap_socket(raw))
@@ -154,7 +154,7 @@ def _open(context: ssl.SSLContext, peer: Contact, address: str, session_id: byte
         return secured
 
 
-def _tune(raw: socket.socket) -> None:
+def _set_options(raw: socket.socket) -> None:
     raw.settimeout(_HANDSHAKE_SECONDS)
     raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 

@@ -7,7 +7,6 @@ import sqlalchemy as sql
 
 from scfe_core.config.parties import DataPartyConfig
 from scfe_core.state import tables
-from scfe_core.state.database.erasures import erased_among, erased_pseudonyms
 from scfe_core.state.records import Records
 
 
@@ -20,7 +19,7 @@ class ErasedPeople:
     def among(self, ids: Iterable[str]) -> set[str]:
         """Those of the IDs that are erased. Inside `Records.writing`, that holds until the commit."""
         records = Records.if_any(self._config)
-        return erased_among(records, ids) if records else set()
+        return records.erased_among(ids) if records else set()
 
     def __contains__(self, person: object) -> bool:
         return bool(self.among([str(person)]))
@@ -30,7 +29,7 @@ class ErasedPeople:
         if not (records := Records.if_any(self._config)):
             return ()
         with records.reading() as database:
-            names = frozenset(database.scalars(erased_pseudonyms(records)))
+            names = frozenset(database.scalars(records.erased_pseudonyms))
         return Pseudonymous(records, names) if names else ()
 
     def count(self) -> int:

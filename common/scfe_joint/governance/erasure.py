@@ -16,7 +16,6 @@ import sqlalchemy as sql
 from scfe_core.config.parties import DataPartyConfig
 from scfe_core.errors import BusyError, InputError, OutageError, StateError
 from scfe_core.state import tables
-from scfe_core.state.database.erasures import erased_among
 from scfe_core.state.database.transactions import in_batches
 from scfe_core.state.files import sync, write_atomically, writing
 from scfe_core.state.ledger import Entry, Ledger
@@ -70,7 +69,7 @@ def erase(config: DataPartyConfig, people: list[str]) -> Erasure:
 def _unknown(config: DataPartyConfig, records: Records, people: Sequence[str]) -> set[str]:
     """Whoever has a code, a consent or a kept answer is in the ledger too. The slowest source is last."""
     in_ledger = Ledger(records).ids_under(records.pseudonym(own.lower()) for own in people)
-    unknown = set(people) - erased_among(records, people) - set(map(records.canonical_id, in_ledger))
+    unknown = set(people) - records.erased_among(people) - set(map(records.canonical_id, in_ledger))
     for model in stored_models(records.state):
         with suppress(StateError):  # it is reported when its turn comes to be erased
             if unknown:
@@ -138,7 +137,7 @@ def _finish(records: Records, *, wait: bool) -> Erasure:
 def _erase_records(records: Records, names: frozenset[str], in_any_case: Sequence[str]) -> Erasure:
     """The ledger goes last, since it tells under which spellings the other tables may hold a person."""
     ledger = Ledger(records)
-    spellings = erased_among(records, ledger.ids_under(in_any_case))
+    spellings = records.erased_among(ledger.ids_under(in_any_case))
     people = names | set(map(records.exact_pseudonym, spellings))
     counts = {
         table.name: sum(

@@ -204,7 +204,7 @@ def test_an_unforeseen_error_reaches_neither_the_caller_nor_the_log(bob, caplog)
 
 
 def test_idle_connections_block_no_one_and_the_oldest_is_dropped(bob, monkeypatch):
-    monkeypatch.setattr(server_module, "MAX_STRANGERS", 4)
+    monkeypatch.setattr(server_module, "MAX_UNAUTHENTICATED", 4)
     with contextlib.ExitStack() as stack:
         oldest = stack.enter_context(bob.open_tls())
         stack.enter_context(bob.endpoint("alice").dial(bob.contact, SESSION_ID, 1).socket)

@@ -1,1 +1,1 @@
-"""The workings of the records database: transactions, locks, and the look-up of erasures."""
+"""Transactions and locks on the records database."""

@@ -1,11 +1,11 @@
 """Locks that hold across threads and processes, and end with their holder.
 
-Each function tries once, and gives whether it got the lock.
+Each calls `wait` between its attempts. That function sleeps, or raises in order to give up.
 """
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,32 +16,39 @@ from scfe_core.state.files import hand_to_folders_owner, writing
 
 
 @contextmanager
-def try_file_lock(file: Path) -> Iterator[bool]:
+def file_lock(file: Path, wait: Callable[[], None]) -> Iterator[None]:
     """The holder deletes the file, since a service takes a lock for each idempotency key."""
-    with writing(file):
-        descriptor = os.open(file, os.O_RDWR | os.O_CREAT, 0o600)
-    is_held = False
-    try:
-        with writing(file), suppress(BlockingIOError, FileNotFoundError):
-            hand_to_folders_owner(file)
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            is_held = os.path.samestat(os.fstat(descriptor), file.stat())  # else its holder deleted it
-        yield is_held
-    finally:
-        if is_held:
-            with suppress(OSError):
-                file.unlink()
-        os.close(descriptor)
+    while True:
+        with writing(file):
+            opened = os.fdopen(os.open(file, os.O_RDWR | os.O_CREAT, 0o600))
+        with opened:
+            if _try_lock(file, opened.fileno()):
+                try:
+                    yield
+                finally:
+                    with suppress(OSError):
+                        file.unlink()
+                return
+        wait()
+
+
+def _try_lock(file: Path, descriptor: int) -> bool:
+    with writing(file), suppress(BlockingIOError, FileNotFoundError):
+        hand_to_folders_owner(file)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return os.path.samestat(os.fstat(descriptor), file.stat())  # else its last holder has deleted it
+    return False
 
 
 @contextmanager
-def try_advisory_lock(database: Database, key: bytes) -> Iterator[bool]:
+def advisory_lock(database: Database, key: bytes, wait: Callable[[], None]) -> Iterator[None]:
     """PostgreSQL's, which holds across hosts. It also ends if the server restarts."""
     number = sql.literal(int.from_bytes(key[:8], signed=True), sql.BigInteger)
     with database.connected() as connection:
-        is_held = bool(connection.scalar(sql.select(sql.func.pg_try_advisory_lock(number))))
+        while not connection.scalar(sql.select(sql.func.pg_try_advisory_lock(number))):
+            wait()
         try:
-            yield is_held
+            yield
         finally:
             try:
                 connection.execute(sql.select(sql.func.pg_advisory_unlock_all()))

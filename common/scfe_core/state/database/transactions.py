@@ -14,10 +14,12 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sql
 
+from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.records import RecordsServer
 from scfe_core.errors import OutageError, StateError
 from scfe_core.sql_connections import describe_failure, is_outage, make_engine
 from scfe_core.state import tables
@@ -35,45 +37,30 @@ _RAISE_REVISION = (
     .values(revision=tables.node.c.revision + 1)
     .returning(*_READ_NODE.selected_columns)
 )
+_engines_lock = threading.Lock()
 
 
-class Server(Protocol):
-    @property
-    def url(self) -> str: ...
-    @property
-    def password(self) -> str | None: ...
-
-
-class IdSpelling(Protocol):
-    @property
-    def id_case(self) -> str | None: ...
-    def canonical_id(self, typed: object) -> str: ...
-
-
-class _Open(threading.local):
-    def __init__(self) -> None:
-        self.transactions: dict[sql.Engine, sql.Connection] = {}
-
-
-_open = _Open()
+class _ThreadState(threading.local):
+    transaction: sql.Connection | None = None
 
 
 class Database:
-    """A node's records, which must have been set up. `Records` does that."""
+    """Connections to a node's records. The subclass `Records` first sets the database up."""
 
     def __init__(
-        self, state: StateFolder, ids: IdSpelling | None = None, server: Server | None = None
+        self, state: StateFolder, data: DataSource | None = None, server: RecordsServer | None = None
     ) -> None:
-        self.state, self.server, self._ids = state, server, ids
+        self.state, self.server, self._data = state, server, data
         self.file, self.revision_file = state.path / "records.sqlite", state.path / "records.revision"
         self.name = "the database of `records.url`" if server else str(self.file)
         self.owner = state.key("records").hex()
-        self.ignores_case = bool(ids and ids.id_case == "lower")
+        self.ignores_case = bool(data and data.id_case == "lower")
         url = server.url if server else self.file.absolute().as_uri()
-        self.engine, self._turn = _engine(url, server.password if server else None)
+        with _engines_lock:  # threads that share a database must share its engine
+            self.engine, self._write_lock, self._thread = _engine(url, server.password if server else None)
 
     def canonical_id(self, person: str) -> str:
-        return self._ids.canonical_id(person) if self._ids else person
+        return self._data.canonical_id(person) if self._data else person
 
     def pseudonym(self, person: str) -> str:
         """A keyed hash of the ID, which is what a `person` column holds."""
@@ -83,11 +70,24 @@ class Database:
         """Of an ID as the ledger spells it, which may date from before `id_case` was changed."""
         return self.state.key("person", spelling).hex()
 
+    @property
+    def erased_pseudonyms(self) -> sql.Select[str]:
+        every = sql.select(tables.erasures.c.pseudonym)
+        return every if self.ignores_case else every.where(~tables.erasures.c.is_lowered)
+
+    def erased_among(self, ids: Iterable[str]) -> set[str]:
+        names, erased = {person: self.pseudonym(person) for person in ids}, set[str]()
+        with self.reading() as connection:
+            for batch in in_batches(names.values()):
+                query = self.erased_pseudonyms.where(tables.erasures.c.pseudonym.in_(batch))
+                erased.update(connection.scalars(query))
+        return {person for person, name in names.items() if name in erased}
+
     @contextmanager
     def reading(self) -> Iterator[sql.Connection]:
         """Each statement sees what is committed. Fetch its rows at once: in SQLite they block writers."""
-        if self.engine in _open.transactions:
-            yield _open.transactions[self.engine]
+        if self._thread.transaction:
+            yield self._thread.transaction
             return
         noted = self.noted_revision()
         with self.connected() as connection:
@@ -100,8 +100,8 @@ class Database:
 
         A nested call in the same thread joins the outer transaction.
         """
-        if self.engine in _open.transactions:
-            yield _open.transactions[self.engine]
+        if self._thread.transaction:
+            yield self._thread.transaction
             return
         noted = self.noted_revision()
         with self.unchecked_transaction() as connection:
@@ -130,12 +130,12 @@ class Database:
     @contextmanager
     def unchecked_transaction(self) -> Iterator[sql.Connection]:
         """For setting a database up. Calls of `reading` and `writing` inside it join it."""
-        if not self._turn.acquire(timeout=_LOCK_SECONDS[self.engine.name]):
+        if not self._write_lock.acquire(timeout=_LOCK_SECONDS[self.engine.name]):
             raise OutageError(f"{self.name} is locked")
         try:
             with self.connected() as connection:
                 connection.exec_driver_sql("BEGIN" if self.server else "BEGIN IMMEDIATE")
-                _open.transactions[self.engine] = connection
+                self._thread.transaction = connection
                 try:
                     yield connection
                     connection.exec_driver_sql("COMMIT")
@@ -143,9 +143,9 @@ class Database:
                     connection.invalidate()  # closing it rolls back
                     raise
                 finally:
-                    del _open.transactions[self.engine]
+                    self._thread.transaction = None
         finally:
-            self._turn.release()
+            self._write_lock.release()
 
     @contextmanager
     def connected(self) -> Iterator[sql.Connection]:
@@ -184,9 +184,9 @@ class Database:
                     f"{_RESTORE}; if there is no newer one, run `records accept`",
                 )
             return int(revision)
-        raise self._emptiness()
+        raise self._missing_error()
 
-    def _emptiness(self) -> StateError:
+    def _missing_error(self) -> StateError:
         if self.server and self.file.exists():
             return StateError(f"the records are still in {self.file}", "run `records move`")
         return StateError(
@@ -196,10 +196,9 @@ class Database:
 
     def _failure(self, error: sql.exc.SQLAlchemyError) -> StateError | OutageError:
         cause = describe_failure(error)
-        if cause in ("no such table: node", 'relation "node" does not exist') or not (
-            self.server or self.file.exists()
-        ):
-            return self._emptiness()
+        is_empty = cause in ("no such table: node", 'relation "node" does not exist')
+        if is_empty or not (self.server or self.file.exists()):
+            return self._missing_error()
         if is_outage(error) and (self.server or "locked" in cause):
             return OutageError(f"cannot use {self.name}: {cause}")
         disk = "check the disk's free space and permissions; restore a damaged file from a backup"
@@ -213,17 +212,9 @@ def in_batches(values: Iterable[T], size: int = 1000) -> Iterator[list[T]]:
         yield batch
 
 
-_engines_lock = threading.Lock()
-
-
-def _engine(url: str, password: str | None) -> tuple[sql.Engine, threading.Lock]:
-    with _engines_lock:  # threads that share a database must share its engine
-        return _new_engine(url, password)
-
-
 @functools.cache
-def _new_engine(url: str, password: str | None) -> tuple[sql.Engine, threading.Lock]:
-    """With a lock at which this process's writers queue, since SQLite's own would make them poll."""
+def _engine(url: str, password: str | None) -> tuple[sql.Engine, threading.Lock, _ThreadState]:
+    """The lock queues this process's writers, whom SQLite's own lock would make poll."""
     kind = "sqlite" if url.startswith("file:") else "postgresql"
     # With `mode=rw`, SQLite does not make an empty file in place of a lost one.
     opener = functools.partial(sqlite3.connect, f"{url}?mode=rw", timeout=_LOCK_SECONDS[kind], uri=True)
@@ -246,4 +237,4 @@ def _new_engine(url: str, password: str | None) -> tuple[sql.Engine, threading.L
         for setting in ("synchronous = EXTRA", "fullfsync = ON", "secure_delete = ON"):
             connection.execute(f"PRAGMA {setting}")
 
-    return engine, threading.Lock()
+    return engine, threading.Lock(), _ThreadState()
