@@ -99,6 +99,10 @@ class Engine(ABC):
     def open(self, share: Ints, purpose: str, to: tuple[Owner, ...] = BOTH) -> Ints:
         """The only way in which a value leaves the shares. Whoever is not in `to` gets zeros."""
 
+    def together(self, *steps: Callable[[], Any]) -> list[Any]:
+        """The results of independent steps of one task. With a helper, they share their rounds."""
+        return [step() for step in steps]
+
     def multiply(self, left: Ints, right: Ints) -> Ints:
         return self.product(np.multiply, *self.mask(left, right))
 

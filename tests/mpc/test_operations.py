@@ -5,6 +5,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from scfe_core.wire.link import Block
 from scfe_mpc.dealer.bit_slicing import from_plane, to_planes
 from scfe_mpc.engine import BOTH, ClearEngine, Masked
 from scfe_mpc.fixed_point import matmul
@@ -240,6 +241,47 @@ def test_comparison(run, data):
         )
 
     check(run, compare, [int(a >= 0) for x in values for a in x.tolist()], *values)
+
+
+@pytest.mark.parametrize("count", [10, 600, 20_000], ids=["short", "middling", "long"])
+def test_every_shape_of_the_borrow_tree_is_exact(count):
+    """Its fan-ins follow the width and the length. Values near zero make the longest runs of borrows."""
+    x, shifts = words((count,), (count,))
+    x = x >> 2 >> (shifts & 63)
+
+    def each(engine, x, *narrowed):
+        signs = [engine.at_least_zero(own, bits).share for bits, own in enumerate(narrowed, 1)]
+        both = [engine.truncate_with_sign(x, bits) for bits in (16, 32)]
+        return np.stack([*signs, *(own for own, _ in both), *(sign.share for _, sign in both)])
+
+    check_against_twin(run_shared, each, x, *(x << 63 - bits >> 63 - bits for bits in range(1, 64)))
+
+
+def rounds_of(function, *values):
+    received = []
+    run_shared(function, *values, observers={"alice": lambda sender, frame: received.append(frame)})
+    return sum(frame.holds(Block) for frame in received)
+
+
+@pytest.mark.parametrize(("count", "bits", "rounds"), [(50, 7, 2), (50, 63, 3), (20_000, 63, 4)])
+def test_a_comparison_takes_few_rounds(count, bits, rounds):
+    assert rounds_of(lambda e, a: e.at_least_zero(a, bits).share, np.zeros(count, np.int64)) == rounds
+
+
+def test_steps_that_run_together_take_the_rounds_of_the_longest(run):
+    def longest(engine, x):
+        return engine.relu(engine.truncate(x))
+
+    def all_steps(engine, x):
+        def nested():
+            return sum(engine.together(lambda: engine.multiply(x, x), lambda: engine.truncate(x, 3)))
+
+        steps = nested, lambda: longest(engine, x), lambda: x, lambda: engine.multiply(x[:2, None], x).sum(0)
+        return np.stack(engine.together(*steps))
+
+    x = words((9,))[0] >> 3
+    check_against_twin(run, all_steps, x)
+    assert rounds_of(all_steps, x) == rounds_of(longest, x)
 
 
 def test_an_array_larger_than_one_frame():

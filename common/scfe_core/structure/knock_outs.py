@@ -56,4 +56,5 @@ class KnockOuts:
 
     def fail_in(self, rows: Floats, columns: Sequence[int]) -> Bools:
         """Whether each row fails a rule on one of these columns."""
-        return np.asarray(self.failed(rows)[:, np.isin(self.columns, columns)].any(axis=1))
+        ruled = [at for at, column in enumerate(self.columns) if column in columns]
+        return np.asarray(self.failed(rows)[:, ruled].any(axis=1)) if ruled else np.zeros(len(rows), bool)

@@ -4,27 +4,36 @@
   may enter several products; each mask hides one value only. A value that one party holds whole is masked
   from that party's own key stream, and sent one way.
 - Truncation and sign: open x + r for a uniform r that is also shared bit by bit (an edaBit, Escudero et al.,
-  CRYPTO 2020), and find the borrows of (x + r) - r with the carry tree of Catrina and de Hoogh (SCN 2010).
+  CRYPTO 2020), and find the borrows of (x + r) - r with the tree in `borrows`, of one to three levels.
 - Bits to numbers: open the bit XOR a coin that is shared both ways (a daBit, Rotaru and Wood, 2019).
 
 Apart from `open`, all that Alice and Bob send each other is covered by a fresh uniform mask.
 The helper runs the same methods, but only deals: it has no `peer`, and its results are zeros.
 """
 
-from typing import Literal, Self
+import math
+from collections.abc import Callable
+from itertools import accumulate, pairwise
+from typing import Any, Literal, Self
 
 import numpy as np
+from greenlet import getcurrent, greenlet
 from numpy.typing import ArrayLike
 
 from scfe_core.type_aliases import Ints
 from scfe_core.wire.frames import Message
 from scfe_core.wire.link import Link
-from scfe_mpc.dealer.bit_slicing import from_plane, plane_words, to_planes
+from scfe_mpc.dealer.bit_slicing import from_plane, plane_words, to_plane, to_planes
+from scfe_mpc.dealer.borrows import fan_ins, grouped, join, subset_products
 from scfe_mpc.dealer.correlated_randomness import AliceSupply, BobSupply, Shape, Supply
 from scfe_mpc.engine import BOTH, MASKED, Bilinear, Bits, Engine, Masked, Owner
-from scfe_mpc.fixed_point import FRACTION_BITS, matmul
+from scfe_mpc.fixed_point import FRACTION_BITS, matmul, zeros
 
 _OFFSET_BIT = 62
+
+
+class _Branch(greenlet):  # type: ignore[misc]
+    """One of the steps of `together`."""
 
 
 class SharedEngine(Engine):
@@ -49,12 +58,8 @@ class SharedEngine(Engine):
 
     def mask(self, *shares: Ints) -> list[Masked]:
         masks = [self._supply.random(share.shape) for share in shares]
-        if self._peer is None:
-            return [Masked(mask, mask) for mask in masks]
-        own = np.concatenate([(share - mask).reshape(-1) for share, mask in zip(shares, masks, strict=True)])
-        own += self._peer.swap_array(MASKED, own)
-        parts = np.split(own, np.cumsum([mask.size for mask in masks[:-1]], dtype=np.int64))
-        return [Masked(part.reshape(mask.shape), mask) for part, mask in zip(parts, masks, strict=True)]
+        own = [share - mask for share, mask in zip(shares, masks, strict=True)]
+        return [Masked(a + b, mask) for a, b, mask in zip(own, self._swap_all(own), masks, strict=True)]
 
     def mask_own(self, owner: Owner, values: Ints) -> Masked:
         mask = self._supply.known_to(owner, values.shape)
@@ -79,21 +84,20 @@ class SharedEngine(Engine):
 
     def truncate(self, share: Ints, bits: int = FRACTION_BITS) -> Ints:
         opened, mask = self._open_masked(share + self.constant(2**_OFFSET_BIT + 2 ** (bits - 1)))
-        borrows, _ = self._subtract(opened, mask, bits, planes=bits)
-        (borrow,) = self._to_numbers([borrows[-1]], share.shape)
+        (borrow,) = self._to_numbers([self._borrows(opened, mask, bits)[-1]], share.shape)
         return self._shift(opened, mask, bits) - borrow.share
 
     def truncate_with_sign(self, share: Ints, bits: Literal[16, 32] = 16) -> tuple[Ints, Bits]:
         opened, mask = self._open_masked(share + self.constant(2**_OFFSET_BIT + 2 ** (bits - 1)))
-        borrows, top = self._subtract(opened, mask, _OFFSET_BIT, planes=_OFFSET_BIT + 1)
-        into_fraction = borrows[bits.bit_length() - 1]
+        borrows, top = self._borrows(opened, mask, _OFFSET_BIT), self._difference(opened, mask, _OFFSET_BIT)
+        into_fraction = borrows[len(borrows) * bits // 64 - 1]
         borrow, sign = self._to_numbers([into_fraction, top ^ borrows[-1]], share.shape)
         return self._shift(opened, mask, bits) - borrow.share, sign
 
     def at_least_zero(self, share: Ints, bits: int = 63) -> Bits:
         opened, mask = self._open_masked(share)
-        borrows, top = self._subtract(opened, mask, bits, planes=bits + 1)
-        return self._to_numbers([top ^ borrows[-1] ^ self.constant(-1)], share.shape)[0]
+        is_negative = self._borrows(opened, mask, bits)[-1] ^ self._difference(opened, mask, bits)
+        return self._to_numbers([is_negative ^ self.constant(-1)], share.shape)[0]
 
     def gate(self, bits: Bits, share: Ints) -> Ints:
         (value,) = self.mask(share)
@@ -113,13 +117,32 @@ class SharedEngine(Engine):
             return np.zeros_like(share)
         return share + self._peer.receive_array(purpose, np.int64, share.shape)
 
+    def together(self, *steps: Callable[[], Any]) -> list[Any]:
+        """Each step runs until it has something to swap, and one message then carries that for all. The
+        helper takes the same turns, so all three draw their randomness in the same order."""
+        branches = [_Branch(step) for step in steps]
+        values = [branch.switch() for branch in branches]  # what a branch would swap, and at last its result
+        while waiting := [at for at, branch in enumerate(branches) if not branch.dead]:
+            for at, theirs in zip(waiting, self._swap_all([values[at] for at in waiting]), strict=True):
+                values[at] = branches[at].switch(theirs)
+        return values
+
+    def _swap(self, own: Ints) -> Ints:
+        """The peer's array of the same shape."""
+        if isinstance(branch := getcurrent(), _Branch):
+            return np.asarray(branch.parent.switch(own))
+        return self._peer.swap_array(MASKED, own) if self._peer else own
+
+    def _swap_all(self, arrays: list[Ints]) -> list[Ints]:
+        theirs = self._swap(np.concatenate(arrays, axis=None))
+        spans = pairwise([0, *accumulate(own.size for own in arrays)])
+        return [theirs[slice(*span)].reshape(own.shape) for span, own in zip(spans, arrays, strict=True)]
+
     def _open_masked(self, share: Ints) -> tuple[Ints, Ints]:
         """x + r in the clear, and the share of r."""
         mask = self._supply.random(share.shape)
-        if self._peer is None:
-            return mask, mask
         own = share + mask
-        return own + self._peer.swap_array(MASKED, own), mask
+        return own + self._swap(own), mask
 
     def _shift(self, opened: Ints, mask: Ints, bits: int) -> Ints:
         """(x + r >> bits) - (r >> bits), less the offset. As x < 2^63, the sum has wrapped around exactly
@@ -133,44 +156,61 @@ class SharedEngine(Engine):
             result += _unsigned_shift(opened, bits) - 2 ** (_OFFSET_BIT - bits)
         return result
 
-    def _subtract(self, opened: Ints, mask: Ints, bits: int, planes: int) -> tuple[list[Ints], Ints]:
-        """XOR shares of the borrows out of the low 1, 2, 4, ... and at last `bits` bits of opened - mask,
-        and of the two numbers' XOR in the highest of `planes`."""
-        shape = (planes, plane_words(mask.size))
-        hidden = self._supply.share(shape, lambda: to_planes(mask)[:planes], xor=True)
-        public = to_planes(opened)[:planes] if self._peer else hidden
-        differs = hidden ^ public if self._is_alice else hidden
-        starts = hidden[:bits] & ~public[:bits]
-        passes = ~differs[:bits] if self._is_alice else differs[:bits]
-        borrows = [starts[0]]
-        while len(starts) > 1:
-            paired = len(starts) // 2 * 2
-            low, high = slice(0, paired, 2), slice(1, paired, 2)
-            started, passed = self._and(np.stack([passes[high], starts[low], passes[low]]))
-            starts = np.concatenate([starts[high] ^ started, starts[paired:]])
-            passes = np.concatenate([passed, passes[paired:]])
-            borrows.append(starts[0])
-        return borrows, differs[-1]
+    def _difference(self, opened: Ints, mask: Ints, bit: int) -> Ints:
+        """The plane of an XOR share of one bit of opened XOR mask."""
+        hidden = self._supply.share((plane_words(mask.size),), lambda: to_plane(mask >> bit), xor=True)
+        return hidden ^ to_plane(opened >> bit) if self._is_alice else hidden
 
-    def _and(self, operands: Ints) -> Ints:
-        """The first of the XOR-shared operands AND each of the others."""
-        masks = self._supply.random(operands.shape, xor=True)
-        result = self._supply.share(masks[1:].shape, lambda: masks[0] & masks[1:], xor=True)
+    def _borrows(self, opened: Ints, mask: Ints, bits: int) -> Ints:
+        """Planes of XOR shares of the borrows in the low `bits` bits of opened - mask. The tree's root parts
+        those bits, padded, into equal runs, and there is a plane for the end of each."""
+        words = plane_words(mask.size)
+        lowest, *higher = sizes = fan_ins(bits, words)
+
+        def digits(values: Ints) -> Ints:
+            return grouped(to_planes(values & (1 << bits) - 1)[: math.prod(sizes)], lowest)
+
+        # The lowest level takes no round: its public bits are those of `opened`, and its masks those of r.
+        shape = 1 << lowest, math.prod(higher), words
+        products = self._supply.share(shape, lambda: subset_products(digits(mask)), xor=True)
         if self._peer is None:
-            return result
-        opened = operands ^ masks
-        opened ^= self._peer.swap_array(MASKED, opened)
-        return result ^ (opened[:1] & operands[1:]) ^ (masks[:1] & opened[1:])
+            borrows, passes = zeros(lowest, *shape[1:]), products[0]
+        else:
+            are_zero = ~digits(opened)
+            starts = [is_zero & products[1 << at : 2 << at] for at, is_zero in enumerate(are_zero)]
+            borrows, passes = join(products, starts, are_zero)
+        for size in higher:
+            borrows, passes = self._join(np.stack([grouped(borrows[-1], size), grouped(passes, size)]))
+        return borrows[:, 0]
+
+    def _join(self, runs: Ints) -> tuple[Ints, Ints]:
+        """One higher level of the tree. `runs` has the shares of the starts and of the passes."""
+        masks, size = self._supply.random(runs.shape, xor=True), runs.shape[1]
+
+        def dealt() -> Ints:
+            products = subset_products(masks[1])
+            return np.concatenate([products, *(masks[0, at] & products[: 1 << at] for at in range(size))])
+
+        shares = self._supply.share(((2 << size) - 1, *runs.shape[2:]), dealt, xor=True)
+        opened = runs ^ masks
+        opened ^= self._swap(opened)
+        if self._peer is None:
+            return runs[0], runs[1, 0]
+        products, with_start = shares[: 1 << size], shares[(1 << size) - 1 :]
+        starts = [
+            with_start[1 << at : 2 << at] ^ (flip & products[: 1 << at]) for at, flip in enumerate(opened[0])
+        ]
+        return join(products, starts, opened[1])
 
     def _to_numbers(self, planes: list[Ints], shape: Shape) -> list[Bits]:
         sliced = self._supply.random((len(planes), len(planes[0])), xor=True)
         coins = self._supply.share(
             (len(planes), *shape), lambda: np.stack([from_plane(plane, shape) for plane in sliced])
         )
+        opened = np.stack(planes) ^ sliced
+        opened ^= self._swap(opened)
         if self._peer is None:
             return [Bits(np.zeros_like(coin), coin, coin) for coin in coins]
-        opened = np.stack(planes) ^ sliced
-        opened ^= self._peer.swap_array(MASKED, opened)
         flips = [from_plane(plane, shape) for plane in opened]
         return [
             Bits(coin + flip * (self.constant(1) - 2 * coin), flip, coin)
