@@ -8,8 +8,7 @@ import numpy as np
 
 from scfe_core.config.sections.data import ColumnRule, ExistingModel
 from scfe_core.errors import InputError
-from scfe_core.structure.existing_models.formats import runner_of
-from scfe_core.structure.existing_models.scores import model_outputs, scores_of
+from scfe_core.structure.existing_models.formats import model_outputs, runner_of, scores_of
 from scfe_core.structure.relations import MOST_ROWS, bind, score_tolerance
 from scfe_core.tables.schema import Computation, Relation, Schema
 from scfe_core.tables.table import Table
@@ -33,11 +32,9 @@ def computed_relations(table: Table, rules: Mapping[str, ColumnRule]) -> tuple[R
 
 def check_stored_models(schema: Schema, table: Table) -> None:
     """Refuses newer rows, with the `schema`'s columns, if another model than the stored one scored them."""
+    rows = _sample(table).values
     for relation in bind((own for own in schema.relations if own.computation), schema.columns, table.fields):
-        if (
-            len(table.values) >= _FEWEST_ROWS
-            and (~relation.holds(_sample(table).values)).mean() > _MISMATCHED_SHARE
-        ):
+        if len(rows) >= _FEWEST_ROWS and (~relation.holds(rows)).mean() > _MISMATCHED_SHARE:
             raise InputError(
                 f"`{relation.columns[0].name}` no longer matches the model that `prepare` stored for it",
                 "correct the column, or name the new model under `computed_by` and run `prepare`",
@@ -120,8 +117,8 @@ def _plain(name: str) -> str:
 
 
 def _scalings(plain: Computation, outputs: Floats, cells: Floats) -> Iterator[tuple[Computation, Bools]]:
-    """Each output as it is, and then as points: a straight line in it or in its log odds, which may be cut
-    off at either end. With each come the rows that are not cut off."""
+    """Candidates for the column's scale: each output itself, and then a linear function of it or of its log
+    odds, which may be clipped at either end. With each come the rows that are not clipped."""
     whole = [plain.model_copy(update={"output": at}) for at in range(outputs.shape[1])]
     yield from ((own, np.ones(len(cells), bool)) for own in whole)
     is_inside = (cells.min() < cells) & (cells < cells.max())

@@ -1,4 +1,4 @@
-"""The values that a config names, as cells of a typed column."""
+"""Converts the labels, dates and numbers in a config into the floats that a table holds for them."""
 
 import contextlib
 import datetime
@@ -22,7 +22,7 @@ def number_of(value: float | str, field: Field, noun: str = "limit") -> float:
 
 
 def cells_of(texts: Sequence[str], field: Field, role: str, *, is_strict: bool) -> tuple[float, ...]:
-    """`role` stands between a label and the column's name in an error."""
+    """With `is_strict` an unknown label is an error, in which `role` joins the label and the column."""
     if field.kind != "category":
         return tuple(number_of(text, field, "value") for text in texts)
     code_of = {fold(label): code for code, label in enumerate(field.labels)}

@@ -9,6 +9,19 @@ from scfe_core.tables.table import are_equal
 from scfe_core.type_aliases import Bools, Floats
 
 
+def recompute_derived(relations: Sequence[BoundRelation], rows: Floats) -> Floats:
+    """The rows with each derived column computed from its parts. A division by zero leaves the old value."""
+    equations = [(own, own.derived) for own in relations if own.derived is not None]
+    for _ in equations:  # a derived column may be a part of another
+        before = rows
+        for relation, derived in equations:
+            forced = relation.force(rows, derived)
+            rows = np.where(relation.is_known(rows)[:, None] & ~np.isnan(forced), forced, rows)
+        if are_equal(before, rows).all():
+            break
+    return rows
+
+
 def follow_given(
     relations: Sequence[BoundRelation], before: Floats, rows: Floats, is_given: Bools
 ) -> tuple[Floats, Bools]:
@@ -17,9 +30,7 @@ def follow_given(
     `before` holds the rows without the given values, and `is_given` marks those, which never change. Any
     relation with a `derived` column takes part through its `force`, whatever computes that column.
     """
-    relations = [
-        relation for relation in relations if not isinstance(relation, Arithmetic) or relation.is_equation
-    ]
+    relations = [own for own in relations if own.is_equation or not isinstance(own, Arithmetic)]
     rows, is_stuck = rows.copy(), np.zeros(rows.shape, bool)
     for _ in relations:  # a derived column may be a part of another
         start = rows.copy()

@@ -1,4 +1,4 @@
-"""A party's schema with its structure: what the config says, and what the rows show beyond that."""
+"""Fits a party's schema with its relations, codes and grids, as configured or as detected in the rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,13 +11,13 @@ from scfe_core.structure.config_cells import codes_of, step_of
 from scfe_core.structure.detection.formula_discovery import find_equations
 from scfe_core.structure.detection.relation_patterns import find_inequalities, find_one_hot, find_pairings
 from scfe_core.structure.detection.special_values import find_codes, find_levels, find_step, usual_range
-from scfe_core.structure.relations import MOST_ROWS, Arithmetic, BoundRelation, bind, relation_in
+from scfe_core.structure.relations import MOST_ROWS, BoundRelation, OneHot, bind, relation_in
 from scfe_core.tables.schema import Column, Relation, Schema, fit_column
 from scfe_core.tables.table import Field, Table
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Floats
 
-_DIRT = 0.03
+_NOISE = 0.03
 _EVIDENCE = 12
 
 
@@ -31,19 +31,19 @@ class Found:
     mistyped: list[str] = field(default_factory=list)
     """The columns with a few cells far from all the others."""
     broken: dict[str, float] = field(default_factory=dict)
-    """The share of rows that break a relation of the config, where that is more than dirt."""
+    """The share of rows that break a relation of the config, where that is more than noise."""
 
     def sentences(self) -> Iterator[str]:
         if self.relations:
             yield "relations: " + "; ".join(self.relations)
         if self.codes:
-            listed = (f"{' and '.join(map(plain, codes))} in `{name}`" for name, codes in self.codes.items())
+            listed = (f"{' and '.join(map(_shown, codes))} in `{name}`" for name, codes in self.codes.items())
             yield "codes, which are no quantities: " + ", ".join(listed)
         if self.steps:
-            yield "steps of " + ", ".join(f"{plain(step)} in `{name}`" for name, step in self.steps.items())
+            yield "steps of " + ", ".join(f"{_shown(step)} in `{name}`" for name, step in self.steps.items())
 
 
-def plain(number: float) -> str:
+def _shown(number: float) -> str:
     return np.format_float_positional(number, trim="-")
 
 
@@ -62,20 +62,18 @@ def fit_structure(
     ]
     sample = table.take(np.random.default_rng(0).permutation(len(table.values))[:MOST_ROWS])
     sample = Schema(columns=tuple(columns)).adopt(sample)
-    told = [relation_in(sample, text) for text in relations]
-    bound = bind(told, columns)
+    configured = [relation_in(sample, text) for text in relations]
+    bound = bind(configured, columns)
     shares = {relation.text: float(1 - relation.holds(sample.values).mean()) for relation in bound}
-    found.broken = {text: share for text, share in shares.items() if share > _DIRT}
+    found.broken = {text: share for text, share in shares.items() if share > _NOISE}
     outputs = {fold(own.computation.column) for own in computed if own.computation}
     texts = _find_relations(columns, sample.values, bound, discover)
     found.relations = [text for text in texts if outputs.isdisjoint(map(fold, parse(text).names))]
-    every = (*told, *computed, *(relation_in(sample, text) for text in found.relations))
-    for relation in bind(every, columns):
-        if relation.derived is not None:  # its parts say where it lies
-            columns[relation.derived] = columns[relation.derived].model_copy(
-                update={"step": None, "levels": ()}
-            )
-            found.steps.pop(columns[relation.derived].name, None)
+    every = (*configured, *computed, *(relation_in(sample, text) for text in found.relations))
+    for at in (relation.derived for relation in bind(every, columns)):
+        if at is not None:  # a derived column follows its parts, and has no grid of its own
+            columns[at] = columns[at].model_copy(update={"step": None, "levels": ()})
+            found.steps.pop(columns[at].name, None)
     return Schema(columns=tuple(columns), relations=every), found
 
 
@@ -99,9 +97,8 @@ def _fit_column(own: Field, cells: Floats, rule: ColumnRule, discover: Discover,
             found.steps[own.name] = step
         if step == widest:  # any other step asks for values between the levels
             levels = find_levels(cells)
-    return column.model_copy(
-        update={"low": low, "high": high, "codes": codes, "step": step, "levels": levels}
-    )
+    structure = {"low": low, "high": high, "codes": codes, "step": step, "levels": levels}
+    return column.model_copy(update=structure)
 
 
 def _with_distinct_scores(column: Column, codes: Sequence[float]) -> Column:
@@ -112,13 +109,13 @@ def _with_distinct_scores(column: Column, codes: Sequence[float]) -> Column:
 
 
 def _find_relations(
-    columns: Sequence[Column], rows: Floats, told: list[BoundRelation], discover: Discover
+    columns: Sequence[Column], rows: Floats, configured: list[BoundRelation], discover: Discover
 ) -> list[str]:
     at = [place for place, column in enumerate(columns) if column.kind != "category"]
     numeric, numbers = [columns[place] for place in at], rows[:, at]
     for column, cells in zip(numeric, numbers.T, strict=True):
         cells[np.isin(cells, column.codes) | (cells < column.low) | (cells > column.high)] = np.nan
-    bound = list(told)
+    bound = list(configured)
 
     def keep(texts: Sequence[str]) -> None:
         for relation in bind([Relation(text=text) for text in texts], columns):
@@ -128,36 +125,24 @@ def _find_relations(
     keep(groups := find_one_hot(columns, rows))  # even if unwanted, lest they return as other relations
     unwanted = (*discover.skip, *(() if discover.one_hot else groups))
     if discover.relations:
-        flags = {
-            place
-            for relation in bound
-            if not isinstance(relation, Arithmetic) and len(relation.at) > 2
-            for place in relation.at
-        }
+        flags = {place for own in bound if isinstance(own, OneHot) and len(own.at) > 2 for place in own.at}
         numbers[:, [place in flags for place in at]] = np.nan
-        keep(
-            find_equations(
-                numeric, numbers, lambda text: _is_exact(bind([Relation(text=text)], columns)[0], rows)
-            )
-        )
+        keep(find_equations(numeric, numbers, lambda text: _is_exact(text, columns, rows)))
         related = [{at.index(place) for place in relation.at if place in at} for relation in bound]
         keep(find_inequalities(numeric, numbers, related))
         keep(list(find_pairings(columns, rows, flags)))
     skipped = [set(map(fold, parse(text).names)) for text in unwanted]
-    return [
-        relation.text
-        for relation in bound[len(told) :]
-        if set(map(fold, relation.formula.names)) not in skipped
-    ]
+    return [own.text for own in bound[len(configured) :] if set(map(fold, own.formula.names)) not in skipped]
 
 
-def _is_exact(relation: BoundRelation, rows: Floats) -> bool:
-    """Nearly all rows keep it, and far more break it once any one of its columns is another row's."""
+def _is_exact(text: str, columns: Sequence[Column], rows: Floats) -> bool:
+    """Whether nearly all rows satisfy the equation, and far more break it once any column is permuted."""
+    (relation,) = bind([Relation(text=text)], columns)
     if relation.holds(rows[:200]).mean() < 0.8:
         return False
     rows = rows[relation.is_known(rows)]
     broken = (~relation.holds(rows)).sum()
-    if broken > max(2, _DIRT * len(rows)):
+    if broken > max(2, _NOISE * len(rows)):
         return False
     for at in relation.at:
         mixed = rows.copy()

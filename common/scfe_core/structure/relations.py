@@ -1,36 +1,35 @@
-"""Relations bound to a schema's columns: whether rows keep them, and what they force on a column."""
+"""Relations bound to a schema's columns: whether rows satisfy them, and what they imply for a column."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from scfe_core.config.formulas import PAIRED, Formula, is_plain_sum, leaves, parse, value_of
 from scfe_core.errors import InputError
-from scfe_core.structure.existing_models.formats import FLAG_OFF, FLAG_ON
-from scfe_core.structure.existing_models.scores import model_outputs, scores_of
+from scfe_core.structure.existing_models.formats import model_outputs, scores_of
 from scfe_core.tables.schema import MIN_CATEGORY_ROWS, Column, Computation, Relation
-from scfe_core.tables.table import Field, Table
+from scfe_core.tables.table import FLAG_OFF, FLAG_ON, Field, Table
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Bools, Floats
 
 MOST_ROWS = 20_000
 """Relations are read off no more rows than this."""
 _MOST_PAIRS = 10_000
-_PRESSING = 0.05
+_BINDING_SHARE = 0.05
 _STRAY_SHARE, _STRAY_LIFT = 0.02, 0.2
 
 
 class BoundRelation(ABC):
     """A relation bound to columns. It says nothing about a row in which one of them is unknown or a code."""
 
-    derived: int | None = None
-
-    def __init__(
-        self, relation: Relation, formula: Formula, columns: Sequence[Column], at: list[int]
-    ) -> None:
+    def __init__(self, relation: Relation, formula: Formula, columns: Sequence[Column], at: list[int]):
         self.text, self.is_slack, self.formula, self.at = relation.text, relation.is_slack, formula, at
-        self.columns = [columns[place] for place in at]
+        self.columns, self._relation = [columns[place] for place in at], relation
+        self.is_equation = formula.comparison == "="
+        self.derived = None if formula.derived is None else at[formula.derived]
+        """The column that an equation computes from the others."""
 
     @abstractmethod
     def holds(self, rows: Floats) -> Bools: ...
@@ -49,14 +48,10 @@ class BoundRelation(ABC):
 class Arithmetic(BoundRelation):
     """An equation or an inequality."""
 
-    def __init__(
-        self, relation: Relation, formula: Formula, columns: Sequence[Column], at: list[int]
-    ) -> None:
-        super().__init__(relation, formula, columns, at)
-        self.is_equation = formula.comparison == "="
-        self.derived = None if formula.derived is None else at[formula.derived]
-        rounded = self.columns if self.derived is None else [columns[self.derived]]
-        self._decimals = max(column.decimals for column in rounded)
+    @cached_property
+    def _decimals(self) -> int:
+        derived = self.formula.derived
+        return max(own.decimals for own in (self.columns if derived is None else [self.columns[derived]]))
 
     def holds(self, rows: Floats) -> Bools:
         numbers = self._numbers(rows)
@@ -80,9 +75,8 @@ class Arithmetic(BoundRelation):
         for steps in (0, 1, -1):  # the grid's nearest point may lie on the wrong side
             if not (is_broken := ~self.holds(forced)).any():
                 break
-            forced[is_broken, follower] = _as_cells(column, column.on_grid(exact + steps * column.grid))[
-                is_broken
-            ]
+            cells = _as_cells(column, column.on_grid(exact + steps * column.grid))
+            forced[is_broken, follower] = cells[is_broken]
         return forced
 
 
@@ -107,12 +101,10 @@ class OneHot(BoundRelation):
 class Pairing(BoundRelation):
     """Two columns that hold only the pairs of values that people have."""
 
-    def __init__(
-        self, relation: Relation, formula: Formula, columns: Sequence[Column], at: list[int]
-    ) -> None:
-        super().__init__(relation, formula, columns, at)
-        pairs = np.array(relation.pairs).reshape(-1, 2)
-        self.pairs = np.column_stack([c.pooled(own) for c, own in zip(self.columns, pairs.T, strict=True)])
+    @cached_property
+    def pairs(self) -> Floats:
+        pairs = np.array(self._relation.pairs).reshape(-1, 2)
+        return np.column_stack([c.pooled(own) for c, own in zip(self.columns, pairs.T, strict=True)])
 
     def holds(self, rows: Floats) -> Bools:
         first, second = self._numbers(rows)
@@ -148,7 +140,7 @@ class Computed(BoundRelation):
     ) -> None:
         names, places = (model.column, *model.inputs), [column.name for column in columns]
         super().__init__(relation, Formula(names, 0, "=", 0.0), columns, [*map(places.index, names)])
-        self.derived, self._model = self.at[0], model
+        self._model = model
         self._labels = [fields[at].labels if fields else columns[at].categories for at in self.at[1:]]
 
     def holds(self, rows: Floats) -> Bools:
@@ -164,7 +156,7 @@ class Computed(BoundRelation):
         return forced
 
     def is_known(self, rows: Floats) -> Bools:
-        """Blanks and codes among the inputs are the model's to deal with."""
+        """Only the output counts, since the model itself handles blanks and codes among its inputs."""
         return np.asarray(~np.isnan(self.columns[0].quantities(rows[:, self.derived])))
 
     def _scores(self, rows: Floats) -> Floats:
@@ -176,7 +168,7 @@ class Computed(BoundRelation):
 def bind(
     relations: Iterable[Relation], columns: Sequence[Column], fields: Sequence[Field] = ()
 ) -> list[BoundRelation]:
-    """`fields` are those of the rows to come. They tell an existing model which rare label a code means."""
+    """`fields` are those of the rows to be judged, from which an existing model takes the rare labels."""
     position, bound = {fold(column.name): at for at, column in enumerate(columns)}, list[BoundRelation]()
     for relation in relations:
         if relation.computation:
@@ -214,7 +206,7 @@ def relation_in(table: Table, text: str) -> Relation:
     if formula.comparison != PAIRED:
         is_bound = "<" in formula.comparison and {type(formula.left), type(formula.right)} == {int}
         sides = (value_of(side, list(cells.T)) for side in (formula.left, formula.right))
-        return Relation(text=text, is_slack=is_bound and not is_pressed(*sides))
+        return Relation(text=text, is_slack=is_bound and not is_binding(*sides))
     # A rare label is pooled before anyone sees it. A rare number would be offered to others as it is.
     are_labels = all(table.fields[place].kind == "category" for place in at)
     pairs = _usual_pairs(cells, 1 if are_labels else MIN_CATEGORY_ROWS)
@@ -226,18 +218,18 @@ def relation_in(table: Table, text: str) -> Relation:
     return Relation(text=text, pairs=tuple(map(tuple, pairs.tolist())))
 
 
-def is_pressed(low: Floats, high: Floats) -> bool:
-    """Whether many rows keep `low <= high` only just."""
+def is_binding(low: Floats, high: Floats) -> bool:
+    """Whether `low <= high` is a binding constraint: many rows lie just inside it."""
     is_kept = (low <= high) & ((low != 0) | (high != 0))
     room = (high - low)[is_kept] / (np.abs(low) + np.abs(high))[is_kept]
     if not (room > 0).any():
         return False
-    pressing = (room <= np.median(room[room > 0]) / 4).sum()
-    return bool(pressing >= max(_PRESSING * len(room), 5 + 8 * (low > high).sum()))
+    near_bound = (room <= np.median(room[room > 0]) / 4).sum()
+    return bool(near_bound >= max(_BINDING_SHARE * len(room), 5 + 8 * (low > high).sum()))
 
 
 def joined(groups: Iterable[Iterable[int]]) -> list[tuple[int, ...]]:
-    """Groups that share a member become one."""
+    """Merges the groups that share a member, which gives their connected components."""
     merged: list[set[int]] = []
     for group in map(set, groups):
         merged = [*(own for own in merged if not own & group), group.union(*(o for o in merged if o & group))]
@@ -245,11 +237,10 @@ def joined(groups: Iterable[Iterable[int]]) -> list[tuple[int, ...]]:
 
 
 def tolerance(decimals: int, size: Floats) -> Floats:
-    """Rounding. Fractions may be a last digit off, as a sum of rounded parts is, or in single precision."""
+    """The rounding error to allow. A sum of rounded fractions, or a float32, may be one last digit off."""
     unit = 10.0**-decimals
-    return np.asarray(
-        1.001 * unit + 2e-7 * np.abs(size) if decimals > 0 else 0.501 * unit + 1e-14 * np.abs(size)
-    )
+    units, relative = (1.001, 2e-7) if decimals > 0 else (0.501, 1e-14)
+    return np.asarray(units * unit + relative * np.abs(size))
 
 
 def score_tolerance(decimals: int, size: Floats, span: float) -> Floats:
@@ -270,8 +261,8 @@ def as_numbers(column: Column, cells: Floats) -> Floats:
 
 
 def _as_cells(column: Column, numbers: Floats) -> Floats:
-    is_turned = column.kind == "category" and any(fold(label) in FLAG_ON for label in column.categories[:1])
-    return 1 - numbers if is_turned else numbers
+    is_reversed = column.kind == "category" and any(fold(label) in FLAG_ON for label in column.categories[:1])
+    return 1 - numbers if is_reversed else numbers
 
 
 def _is_flag(column: Column) -> bool:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from scfe_core.structure.relations import BoundRelation, bind, joined
+from scfe_core.structure.derived_columns import recompute_derived
+from scfe_core.structure.relations import bind, joined
 from scfe_core.tables.schema import Column, Schema
 from scfe_core.type_aliases import Bools, Floats
 
@@ -16,15 +17,7 @@ def conform(schema: Schema, rows: Floats) -> Floats:
     relations = bind(schema.relations, schema.columns)
     for unit in joined(relation.at for relation in relations):
         own = [relation for relation in relations if relation.at[0] in unit]
-        for _ in own:  # a derived column may be a part of another
-            before = rows
-            for relation in own:
-                if relation.derived is not None:
-                    rows = np.where(
-                        relation.is_known(rows)[:, None], _derived(relation, relation.derived, rows), rows
-                    )
-            if np.array_equal(before, rows, equal_nan=True):
-                break
+        rows = recompute_derived(own, rows)
         is_good = np.all([relation.holds(rows) for relation in own], axis=0)
         for at in unit:
             if (column := schema.columns[at]).kind != "category":
@@ -45,23 +38,16 @@ def _legal(column: Column, cells: Floats) -> Floats:
     ends = (cells[is_inside].min(), cells[is_inside].max()) if is_inside.any() else (column.low, column.high)
     legal = cells.clip(*ends)
     if (np.diff(levels := np.array(column.levels)) > 1.5 * column.grid).any():  # else the grid says as much
-        legal = np.where(
-            np.isnan(cells), cells, levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, legal)]
-        )
+        nearest = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, legal)]
+        legal = np.where(np.isnan(cells), cells, nearest)
     legal = column.on_grid(legal)
     for code in column.codes:
         legal[np.abs(cells - code) < np.abs(cells - legal)] = code
     return legal
 
 
-def _derived(relation: BoundRelation, at: int, rows: Floats) -> Floats:
-    """A division by zero leaves the row as it was, and so broken."""
-    forced = relation.force(rows, at)
-    return np.where(np.isnan(forced), rows, forced)
-
-
 def _borrow(rows: Floats, unit: list[int], points: Floats, is_good: Bools) -> None:
-    """Chance breaks ties, so that no label of a one-hot group gains on the others."""
+    """Copies the `unit` into each bad row from a near good one. Ties break at random, to favour no label."""
     good, bad, rng = np.flatnonzero(is_good), np.flatnonzero(~is_good), np.random.default_rng(0)
     for start in range(0, len(bad) if len(good) else 0, _CHUNK_ROWS):
         takers, donors = bad[start : start + _CHUNK_ROWS], rng.choice(good, _DONORS)

@@ -35,11 +35,8 @@ def given_text(value: object, field: Field | None, decimal: str | None = None) -
         return text
     if isinstance(value, float | np.floating) and re.fullmatch(r".*\.\d{3}", text):
         text += "0"  # so that it cannot be taken for grouped thousands
-    return (
-        text.replace(".", decimal or field.notation.decimal or ".")
-        if _ONLY_WITH_A_POINT.fullmatch(text)
-        else text
-    )
+    mark = decimal or field.notation.decimal or "."
+    return text.replace(".", mark) if _ONLY_WITH_A_POINT.fullmatch(text) else text
 
 
 def as_percentage(fraction: float, decimal: str) -> str:

@@ -36,7 +36,7 @@ class Loaded:
     target: Table | None
     """One column, for the same IDs. It is NaN where a row has no outcome."""
     left_out: dict[str, str]
-    """The reason, by column name. It reads on from the name: `notes` looks like free text."""
+    """The reason, by column name. It continues a sentence after the name, as `looks like free text` does."""
     warnings: tuple[str, ...]
 
 
@@ -50,15 +50,20 @@ def load_table(
     without: Container[str] = (),
     needed: Sequence[str] = (),
 ) -> Loaded:
-    """With `known`, the fields of an existing model, nothing is inferred and `typer` reads exactly those.
+    """Reads a party's table and infers its columns' types, unless they are `known`.
 
-    Rows beyond the `people`, and those of the IDs in `without`, are dropped before any cell is read. The
-    `needed` columns are kept even if they are constant.
+    Args:
+        source: Where the table is.
+        rules: The config's `columns`.
+        known: The fields of an existing model. Exactly these columns are then read, by `typer`.
+        typer: Makes the parser of the `known` columns.
+        people: If given, the other rows are dropped before any cell is read.
+        without: IDs whose rows are dropped likewise.
+        needed: Columns that are kept even if they are constant.
     """
     try:
-        return _load(
-            *read_people(source, people, without, is_strict=True), source, rules, known, typer, needed
-        )
+        grid, ids = read_people(source, people, without, is_strict=True)
+        return _load(grid, ids, source, rules, known, typer, needed)
     except InputError as error:
         error.table = source.path
         raise
@@ -117,9 +122,7 @@ def _load(
         )
     others = [at for at in range(len(grid.names)) if at not in (*id_places, target_at)]
     if known is None:
-        target = (
-            None if target_at is None else _infer_target(grid, target_at, rule_at.get(target_at), warnings)
-        )
+        target = None if target_at is None else _infer_target(grid, target_at, rule_at, warnings)
         features, left_out = _infer_features(grid, {at: rule_at.get(at) for at in others}, needed, warnings)
         # The outcome alone is enough, unless columns that were meant to be used have dropped out.
         is_meant = all(at in rule_at and rule_at[at].type == "ignore" for at in others)
@@ -147,8 +150,12 @@ def read_cells(path: Path, file_format: FileFormat) -> "pd.DataFrame":
     return pd.DataFrame({c.name: np.array(typer.plain_texts(c), dtype=object)[c.codes] for c in columns})
 
 
+def left_out_warning(name: str, reason: str) -> str:
+    return f"`{name}` is left out, as it {reason}; to use it, give it a `type` under `columns`"
+
+
 def check_ids(path: Path, id_name: str, file_format: FileFormat) -> None:
-    """For a file that is about to be split, after which no error could name its lines."""
+    """Refuses faulty IDs in a file that is about to be split, while errors can still name its lines."""
     source = DataSource(path=path, id=id_name, **file_format.model_dump(exclude_unset=True))
     grid = read_grid(path, source)
     _refuse_faulty_ids(grid, _id_cells(grid, grid.find(id_name, "--id names"), source))
@@ -167,11 +174,8 @@ def table_from_frame(
 
 
 def _table(ids: tuple[str, ...], columns: Sequence[Typed]) -> Table:
-    return Table(
-        ids,
-        tuple(c.field for c in columns),
-        np.column_stack([c.values for c in columns] or [np.empty((len(ids), 0))]),
-    )
+    values = np.column_stack([np.empty((len(ids), 0)), *(column.values for column in columns)])
+    return Table(ids, tuple(column.field for column in columns), values)
 
 
 def _read_known(grid: Grid, fields: Sequence[Field], typer: Typer) -> dict[int, Typed]:
@@ -182,8 +186,7 @@ def _read_known(grid: Grid, fields: Sequence[Field], typer: Typer) -> dict[int, 
 def _match_rules(grid: Grid, rules: Mapping[str, ColumnRule]) -> dict[int, ColumnRule]:
     rule_at = {}
     for name, rule in rules.items():
-        at = grid.find(name, "`columns` has a rule for")
-        if at in rule_at:
+        if (at := grid.find(name, "`columns` has a rule for")) in rule_at:
             raise InputError(f"`columns` has two rules for `{grid.names[at]}`", "join them into one")
         rule_at[at] = rule
     return rule_at
@@ -220,23 +223,22 @@ def _refuse_faulty_ids(grid: Grid, cells: Cells) -> None:
 
 
 def _has_stray_capitals(ids: Sequence[str]) -> bool:
-    """Capitals in every ID are a format, unless these are e-mail addresses."""
+    """Whether capitals look accidental: only some IDs have them, or the IDs are e-mail addresses."""
     capitalised = [person for person in ids if person != person.lower()]
     return bool(capitalised) and (any(map(str.islower, ids)) or any("@" in person for person in capitalised))
 
 
 def _typed(typer: Typer, cells: Cells, kind: Kind | None, most_codes: int) -> Typed:
     typed = typer.read_as(cells, kind) if kind else typer.infer(cells, most_codes=most_codes)
-    is_percent = bool(matches(cells.texts, ".*%").any())
-    return Typed(typed.field.model_copy(update={"is_percent": is_percent}), typed.values)
+    return typed.with_field(is_percent=bool(matches(cells.texts, ".*%").any()))
 
 
-def _infer_target(grid: Grid, at: int, rule: ColumnRule | None, warnings: list[str]) -> Typed:
-    cells, kind, typer = grid.cells(at), rule.type if rule else None, Typer(grid)
+def _infer_target(grid: Grid, at: int, rule_at: Mapping[int, ColumnRule], warnings: list[str]) -> Typed:
+    cells, kind = grid.cells(at), rule_at.get(at, ColumnRule()).type
     subject = f"{grid.source}: the target `{cells.name}`"
     if kind == "ignore":
         raise InputError(f"{subject} cannot have `type: ignore`")
-    typed = _typed(typer, cells, kind, FEW_VALUES)
+    typed = _typed(Typer(grid), cells, kind, FEW_VALUES)
     count = len(typed.distinct)
     if count < 2:
         raise InputError(f"{subject} is {'constant' if count else 'empty'}, so there is nothing to learn")
@@ -283,9 +285,7 @@ def _infer_features(
             )
         elif not rule.type and (reason := "has one value" if count == 1 else why_identifying(cells, typed)):
             left_out[name] = reason
-            warnings.append(
-                f"`{name}` is left out, as it {reason}; to use it, give it a `type` under `columns`"
-            )
+            warnings.append(left_out_warning(name, reason))
         else:
             features.append(typed)
         if len(features) > MAX_COLUMNS:

@@ -4,6 +4,7 @@ A schema is private. A peer sees only its `ColumnShape`s.
 """
 
 from collections.abc import Iterable
+from functools import partial
 from statistics import NormalDist
 from typing import Self
 
@@ -96,33 +97,25 @@ class Column(Record):
 
 def fit_column(field: Field, values: Floats) -> Column:
     present = np.sort(values[~np.isnan(values)])
-    column = Column(
-        name=field.name, kind=field.kind, decimals=field.decimals, has_missing=len(present) < len(values)
+    has_blanks = len(present) < len(values)
+    column = partial(
+        Column, name=field.name, kind=field.kind, decimals=field.decimals, has_missing=has_blanks
     )
     if not len(present):
-        return column
+        return column()
     if field.kind == "category":
         counts = np.bincount(present.astype(np.int64), minlength=len(field.labels))
         commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
         kept = sorted(code for code in commonest if counts[code] >= MIN_CATEGORY_ROWS)
         categories = tuple(field.labels[code] for code in kept)
-        return column.model_copy(
-            update={"categories": categories, "has_pooled": bool(counts[kept].sum() < len(present))}
-        )
+        return column(categories=categories, has_pooled=bool(counts[kept].sum() < len(present)))
     normal = NormalDist()
     knots = np.unique(np.quantile(present, [normal.cdf(score) for score in _KNOT_SCORES], method="nearest"))
     mid_ranks = (np.searchsorted(present, knots, "left") + np.searchsorted(present, knots, "right")) / 2
     scores = np.array([normal.inv_cdf(rank / len(present)) for rank in mid_ranks])
     encoded = np.interp(present, knots, scores)
     scores = np.clip((scores - encoded.mean()) / (encoded.std() or 1.0), -INPUT_BOUND, INPUT_BOUND)
-    return column.model_copy(
-        update={
-            "low": float(present[0]),
-            "high": float(present[-1]),
-            "knots": tuple(knots.tolist()),
-            "scores": tuple(scores.tolist()),
-        }
-    )
+    return column(low=present[0], high=present[-1], knots=knots.tolist(), scores=scores.tolist())
 
 
 class Computation(Record):
@@ -180,19 +173,16 @@ class Schema(Record):
         return Table((), tuple(column.field for column in self.columns), values)
 
     def encode(self, values: Floats) -> Floats:
-        return np.hstack(
-            [values[:, :0], *(column.encode(values[:, at]) for at, column in enumerate(self.columns))]
-        )
+        encoded = (column.encode(values[:, at]) for at, column in enumerate(self.columns))
+        return np.hstack([values[:, :0], *encoded])
 
     def adopt(self, table: Table) -> Table:
         """This schema's columns of a table, recoded so that rare and unseen categories come last."""
         fields, columns = [], []
         for column in self.columns:
-            at = table.position(column.name)
-            if at is None:
+            if (at := table.position(column.name)) is None:
                 raise InputError(f"the table has no column `{column.name}`, which the model uses")
-            field, values = table.fields[at], table.values[:, at]
-            field, values = field.recode(values, column.categories)
+            field, values = table.fields[at].recode(table.values[:, at], column.categories)
             fields.append(field.model_copy(update={"name": column.name}))
             columns.append(values)
         return Table(table.ids, tuple(fields), np.column_stack([table.values[:, :0], *columns]))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 EPOCH = datetime.date(1970, 1, 1)
+FLAG_OFF, FLAG_ON = ("0", "false", "no", "n", "f"), ("1", "true", "yes", "y", "t")
 
 
 def are_equal(first: Floats, second: Floats) -> Bools:
@@ -92,9 +93,8 @@ class Table:
         return {person: row for row, person in enumerate(self.ids)}
 
     def cells_of(self, row: int) -> dict[str, Cell]:
-        return {
-            f.name: f.show(value) for f, value in zip(self.fields, self.values[row].tolist(), strict=True)
-        }
+        cells = zip(self.fields, self.values[row].tolist(), strict=True)
+        return {field.name: field.show(value) for field, value in cells}
 
     def position(self, name: str) -> int | None:
         folded = [fold(own) for own in self.names]
@@ -109,10 +109,8 @@ class Table:
 
     def coded_as(self, fields: Sequence[Field]) -> Self:
         """The labels of `fields`, which are the same columns, keep their codes. Others come after them."""
-        pairs = [
-            own.recode(self.values[:, at], known.labels)
-            for at, (own, known) in enumerate(zip(self.fields, fields, strict=True))
-        ]
+        columns = zip(self.fields, self.values.T, fields, strict=True)
+        pairs = [own.recode(cells, known.labels) for own, cells, known in columns]
         values = np.column_stack([self.values[:, :0], *(own for _, own in pairs)])
         return type(self)(self.ids, tuple(field for field, _ in pairs), values)
 

@@ -11,16 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scfe_core import limits
 from scfe_core.config.sections.data import FileFormat
 from scfe_core.errors import InputError
-from scfe_core.limits import (
-    MAX_CELLS,
-    MAX_EXPANSION,
-    MAX_FILE_BYTES,
-    MAX_FILE_COLUMNS,
-    MAX_NAME_LENGTH,
-    MAX_ROWS,
-)
 from scfe_core.tables.cell_texts import SCALED_PERCENT, as_fraction
 from scfe_core.tables.table import Field
 from scfe_core.text_normalisation import fold, normalise
@@ -164,8 +157,10 @@ def column_names(source: str, header: Iterable[object]) -> tuple[str, ...]:
     names = tuple(normalise(str(name)) or f"column {at}" for at, name in enumerate(header, 1))
     seen: dict[str, int] = {}
     for at, name in enumerate(names, 1):
-        if len(name) > MAX_NAME_LENGTH:
-            raise InputError(f"{source}: the name of column {at} is over {MAX_NAME_LENGTH} characters long")
+        if len(name) > limits.MAX_NAME_LENGTH:
+            raise InputError(
+                f"{source}: the name of column {at} is over {limits.MAX_NAME_LENGTH} characters long"
+            )
         if (first := seen.setdefault(fold(name), at)) != at:
             raise InputError(
                 f"{source}: columns {first} and {at} have the same name",
@@ -175,16 +170,16 @@ def column_names(source: str, header: Iterable[object]) -> tuple[str, ...]:
 
 
 def check_size(source: str, rows: int, columns: int) -> None:
-    if rows > MAX_ROWS:
-        raise InputError(f"{source} has more than the limit of {MAX_ROWS:,} rows")
-    if columns > MAX_FILE_COLUMNS:
-        raise InputError(f"{source} has more than the limit of {MAX_FILE_COLUMNS:,} columns")
-    if rows * columns > MAX_CELLS:
-        raise InputError(f"{source} has more than the limit of {MAX_CELLS:,} cells")
+    if rows > limits.MAX_ROWS:
+        raise InputError(f"{source} has more than the limit of {limits.MAX_ROWS:,} rows")
+    if columns > limits.MAX_FILE_COLUMNS:
+        raise InputError(f"{source} has more than the limit of {limits.MAX_FILE_COLUMNS:,} columns")
+    if rows * columns > limits.MAX_CELLS:
+        raise InputError(f"{source} has more than the limit of {limits.MAX_CELLS:,} cells")
 
 
 def check_unpacked(path: Path, file_bytes: int, unpacked: int, allowance: int) -> None:
-    limit = min(allowance + MAX_EXPANSION * file_bytes, MAX_FILE_BYTES)
+    limit = min(allowance + limits.MAX_EXPANSION * file_bytes, limits.MAX_FILE_BYTES)
     if unpacked > limit:
         raise InputError(
             f"{path} unpacks to more than the limit of {limit >> 20:,} MiB for a file of its size",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from scfe_core.structure.derived_columns import recompute_derived
 from scfe_core.structure.relations import OneHot, joined
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.model.predictor import Scorer
@@ -93,11 +94,4 @@ def swapped_rows(feasible: FeasibleSet, sample: Floats, named: Ints) -> Floats:
         is_swapped = named == named[at]
         applicants = sample[np.lexsort(sample[:, is_swapped].T)[places]]
         blocks.append(np.where(is_swapped, applicants, feasible.person))
-    rows = np.vstack(blocks)
-    equations = [
-        (relation, relation.derived) for relation in feasible.relations if relation.derived is not None
-    ]
-    for relation, derived in equations * len(equations):  # a derived column may be a part of another
-        forced = relation.force(rows, derived)
-        rows = np.where(relation.is_known(rows)[:, None] & ~np.isnan(forced), forced, rows)
-    return rows
+    return recompute_derived(feasible.relations, np.vstack(blocks))

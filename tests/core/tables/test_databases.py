@@ -9,9 +9,9 @@ import sqlalchemy as sql
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scfe_core import limits
 from scfe_core.config.sections.data import ColumnRule, DataSource
 from scfe_core.errors import InputError
-from scfe_core.tables import text_grid
 from scfe_core.tables.loading import load_table, read_people
 from tests.support.postgres import PASSWORD, postgres
 
@@ -57,7 +57,7 @@ def test_a_database_reads_as_its_csv_does(database, tmp_path, id):
 def test_a_query_selects_a_part_and_a_look_up_searches_the_whole(database, monkeypatch):
     source = database(query="""select * from people where "Number" < 40 and plan <> ':x%' -- old ones;""")
     known = load_table(source, {}).table
-    monkeypatch.setattr(text_grid, "MAX_ROWS", 50)
+    monkeypatch.setattr(limits, "MAX_ROWS", 50)
     with pytest.raises(InputError, match="more than the limit"):
         load_table(source.whole, {})
     found = load_table(source.whole, {}, known=known.fields, people=["59", "1"]).table.coded_as(known.fields)

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scfe_core import limits
 from scfe_core.config.sections.data import FileFormat
 from scfe_core.errors import InputError
-from scfe_core.tables import text_grid
 from scfe_core.tables.loading import read_cells
 from scfe_core.tables.readers import files
 from tests.support.tables import load
@@ -148,7 +148,7 @@ def test_an_absent_file_or_a_folder_is_refused(tmp_path):
 
 @pytest.mark.parametrize(
     ("module", "limit", "value"),
-    [(text_grid, "MAX_ROWS", 3), (text_grid, "MAX_CELLS", 19), (files, "MAX_FILE_BYTES", 99)],
+    [(limits, "MAX_ROWS", 3), (limits, "MAX_CELLS", 19), (files, "MAX_FILE_BYTES", 99)],
 )
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.xlsx"])
 def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch, module, limit, value, name):

@@ -1,4 +1,4 @@
-"""Finds the columns of whole numbers that only name things, and makes categories of them."""
+"""Finds integer columns whose values are nominal codes, such as branch numbers, and makes categories."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -15,14 +15,14 @@ from scfe_core.type_aliases import Floats
 _MOST_LABELS, _ROWS_PER_LABEL = 60, 8
 _CODE_NAME = re.compile(r"(.* )?(code|cd|id|type|category|region|district|branch|department|dept)")
 _COUNT_NAME = re.compile(r"(.* )?(n|no|num|number|count|of|per|in|at|to|since|years|months|days) .*")
-_SCATTERED_LABELS, _SPARSE = (4, 12), 0.25
+_SCATTERED_LABELS, _SPARSE = range(4, 13), 0.25
 
 
 def with_labels(
     table: Table, rules: Mapping[str, ColumnRule], relations: Sequence[str], *, may_find: bool
 ) -> tuple[Table, list[str]]:
-    """Also the names of those that were found. An `order` makes a category too, and any rule that treats a
-    column as a quantity keeps it one."""
+    """Returns the table, and the names of the columns that were detected, which needs `may_find`. A column
+    with an `order` always becomes a category, and one that a rule treats as a quantity never does."""
     rule_of = {fold(name): rule for name, rule in rules.items()}
     counted = {fold(name) for f in map(parse, relations) if f.comparison != PAIRED for name in f.names}
     fields, values, found = list(table.fields), table.values, []
@@ -48,7 +48,7 @@ def _is_quantity(rule: ColumnRule) -> bool:
 
 
 def _are_labels(name: str, values: Floats) -> bool:
-    """The column is called so, or its values are few and oddly scattered."""
+    """Whether the column is named like a code, or has few values at irregular distances."""
     if len(np.unique(values[:1000])) > _MOST_LABELS + 1:
         return False
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
@@ -64,7 +64,5 @@ def _are_labels(name: str, values: Floats) -> bool:
     is_scattered |= bool(gaps.min() > 4)
     is_scale = (np.diff(gaps) >= 0).all() or np.gcd.reduce(gaps.astype(np.int64)) > 1
     is_round = np.mean((distinct % 5 == 0) | (distinct % 6 == 0)) > 0.6
-    is_shared = (
-        counts.min() >= _ROWS_PER_LABEL and _SCATTERED_LABELS[0] <= len(distinct) <= _SCATTERED_LABELS[1]
-    )
+    is_shared = counts.min() >= _ROWS_PER_LABEL and len(distinct) in _SCATTERED_LABELS
     return bool(is_scattered and is_shared and not (is_scale or is_round or find_codes(values)))

@@ -1,7 +1,7 @@
 """Finds columns that are a sum, a difference, a product or a ratio of others.
 
-Each column is regressed on those before it, and the rows that fit worst are peeled off, so that a few dirty
-ones hide nothing. On logarithms the same finds products. A fit only proposes: its rounded formula must then
+Each column is regressed on those before it, by trimmed least squares, so that a few wrong rows hide nothing.
+The same regression on logarithms finds products. A fit is only a candidate: its rounded formula must then
 hold in the rows, to the last digit.
 """
 
@@ -17,7 +17,7 @@ from scfe_core.type_aliases import Floats
 
 _FITTED_ROWS = 1500
 _SPARE_ROWS = 12
-_PEELINGS = 8
+_TRIMMINGS = 8
 _CLOSE_FIT = 0.15
 """The most that a fit may leave of a column's standard deviation."""
 _MOST_FACTORS, _MOST_WEIGHTED_TERMS = 4, 5
@@ -29,7 +29,7 @@ _DIFFERENCE = re.compile(
 
 Weights = dict[int, float]
 """By column. The weighted sum of the columns, or of their logarithms, is a constant."""
-Spelling = Callable[[Sequence[Column], Floats, Weights], Iterator[str]]
+Formulas = Callable[[Sequence[Column], Floats, Weights], Iterator[str]]
 
 
 def find_equations(columns: Sequence[Column], numbers: Floats, is_true: Callable[[str], bool]) -> list[str]:
@@ -43,14 +43,15 @@ def find_equations(columns: Sequence[Column], numbers: Floats, is_true: Callable
 
 
 def _search(
-    columns: Sequence[Column], numbers: Floats, scale: Floats, spell: Spelling, is_true: Callable[[str], bool]
+    columns: Sequence[Column],
+    numbers: Floats,
+    scale: Floats,
+    formulas: Formulas,
+    is_true: Callable[[str], bool],
 ) -> dict[int, tuple[Weights, str]]:
     is_gap = np.isnan(scale)
-    order = [
-        int(at)
-        for at in np.argsort(is_gap.sum(axis=0), kind="stable")
-        if (~is_gap[:, at]).sum() > _SPARE_ROWS
-    ]
+    known = (~is_gap).sum(axis=0)
+    order = [int(at) for at in np.argsort(-known, kind="stable") if known[at] > _SPARE_ROWS]
     is_whole = ~is_gap[:, order].any(axis=1)
     sample = (scale[is_whole] if is_whole.sum() >= 100 + 3 * len(order) else scale)[:_FITTED_ROWS]
     deviations, standard = np.ones(len(columns)), np.ones((len(sample), len(columns) + 1))
@@ -61,39 +62,36 @@ def _search(
             continue
         deviations[at] = deviation
         standard[:, at] = np.nan_to_num((sample[:, at] - sample[is_known, at].mean()) / deviation)
-        slopes = _peeled_fit(standard[:, basis][is_known], standard[is_known, at])
-        weights = {
-            basis[place]: -slope * deviation / deviations[basis[place]] for place, slope in slopes.items()
-        }
-        weights = dict(sorted((weights | {at: 1.0}).items()))
-        if slopes and (text := next(filter(is_true, spell(columns, numbers, weights)), None)):
+        slopes = _trimmed_fit(standard[:, basis][is_known], standard[is_known, at])
+        terms = {basis[own]: -slope * deviation / deviations[basis[own]] for own, slope in slopes.items()}
+        weights = dict(sorted((terms | {at: 1.0}).items()))
+        if slopes and (text := next(filter(is_true, formulas(columns, numbers, weights)), None)):
             found[at] = weights, text
         else:
             basis.append(at)
     return found
 
 
-def _peeled_fit(inputs: Floats, target: Floats) -> dict[int, float]:
+def _trimmed_fit(inputs: Floats, target: Floats) -> dict[int, float]:
     """The slopes that matter, by place among the inputs after the first. Empty unless the fit is close."""
     if len(target) < inputs.shape[1] + _SPARE_ROWS:
         return {}
     gram, moments = inputs.T @ inputs + 1e-9 * np.eye(inputs.shape[1]), inputs.T @ target
     is_kept = np.ones(len(target), bool)
-    for _ in range(_PEELINGS):
+    for _ in range(_TRIMMINGS):
         slopes = np.linalg.solve(gram, moments)
         misses = np.abs(target - inputs @ slopes)
         miss = max(np.sqrt(np.mean(misses[is_kept] ** 2)), 1e-8)
-        is_peeled = is_kept & (misses > 3 * miss)
-        if not is_peeled.any():
+        is_outlier = is_kept & (misses > 3 * miss)
+        if not is_outlier.any():
             break
-        is_kept &= ~is_peeled
-        gram -= inputs[is_peeled].T @ inputs[is_peeled]
-        moments -= inputs[is_peeled].T @ target[is_peeled]
+        is_kept &= ~is_outlier
+        gram -= inputs[is_outlier].T @ inputs[is_outlier]
+        moments -= inputs[is_outlier].T @ target[is_outlier]
     if miss > _CLOSE_FIT:
         return {}
-    errors = miss * np.sqrt(
-        np.abs(np.diag(np.linalg.inv(gram))) / max(1 - inputs.shape[1] / is_kept.sum(), 0.01)
-    )
+    freedom = max(1 - inputs.shape[1] / is_kept.sum(), 0.01)
+    errors = miss * np.sqrt(np.abs(np.diag(np.linalg.inv(gram))) / freedom)
     places = [0, *(place for place in range(1, len(slopes)) if abs(slopes[place]) > 5 * errors[place])]
     slopes = np.linalg.lstsq(inputs[:, places][is_kept], target[is_kept])[0]
     return dict(zip(places[1:], slopes[1:].tolist(), strict=True))
@@ -102,8 +100,7 @@ def _peeled_fit(inputs: Floats, target: Floats) -> dict[int, float]:
 def _sums(columns: Sequence[Column], numbers: Floats, weights: Weights) -> Iterator[str]:
     def unlikeliness(at: int) -> tuple[bool, bool]:
         """A total stands alone on its side, unless another column is called a difference."""
-        is_total = sum(weight * weights[at] > 0 for weight in weights.values()) == 1
-        return not _DIFFERENCE.search(columns[at].name), not is_total
+        return not _DIFFERENCE.search(columns[at].name), not _stands_alone(weights, at)
 
     for digits in range(7):
         for at in _likeliest_first(weights, unlikeliness)[:_MOST_WEIGHTED_TERMS]:
@@ -120,20 +117,17 @@ def _sums(columns: Sequence[Column], numbers: Floats, weights: Weights) -> Itera
                 for other, slope in slopes.items()
             ]
             for constant in dict.fromkeys([0.0, round(rest, columns[at].decimals)]):
-                signed = sorted(
-                    [*terms, *[(constant, f"{abs(constant):.12g}")] * bool(constant)], key=lambda t: t[0] < 0
-                )
+                constants = [(constant, f"{abs(constant):.12g}")] if constant else []
+                signed = sorted(terms + constants, key=lambda term: term[0] < 0)
                 right = " ".join(f"{'-' if slope < 0 else '+'} {term}" for slope, term in signed)
                 yield f"{spelt(columns[at].name)} = {right.removeprefix('+ ')}"
 
 
 def _products(columns: Sequence[Column], numbers: Floats, weights: Weights) -> Iterator[str]:
     def unlikeliness(at: int) -> tuple[bool, bool]:
-        """Many decimals are what a division leaves."""
+        """A column with many decimals is likely to be the result of a division."""
         others = max(columns[other].decimals for other in weights if other != at)
-        return columns[at].decimals < min(4, others + 1), sum(
-            weight * weights[at] > 0 for weight in weights.values()
-        ) > 1
+        return columns[at].decimals < min(4, others + 1), not _stands_alone(weights, at)
 
     for at in _likeliest_first(weights, unlikeliness):
         powers = {other: round(-weight / weights[at]) for other, weight in weights.items() if other != at}
@@ -142,9 +136,8 @@ def _products(columns: Sequence[Column], numbers: Floats, weights: Weights) -> I
         if not (is_fine and 2 <= sum(map(abs, powers.values())) <= _MOST_FACTORS):
             continue
         with np.errstate(all="ignore"):
-            factor = _median(
-                numbers[:, at] / np.prod(numbers[:, list(powers)] ** list(powers.values()), axis=1)
-            )
+            product = np.prod(numbers[:, list(powers)] ** list(powers.values()), axis=1)
+            factor = _median(numbers[:, at] / product)
         above, below = (
             [spelt(columns[other].name) for other, power in powers.items() for _ in range(sign * power)]
             for sign in (1, -1)
@@ -154,8 +147,13 @@ def _products(columns: Sequence[Column], numbers: Floats, weights: Weights) -> I
             yield f"{spelt(columns[at].name)} = {' / '.join([top, *below])}"
 
 
+def _stands_alone(weights: Weights, at: int) -> bool:
+    """Whether the column is the only one on its side of the equation."""
+    return sum(weight * weights[at] > 0 for weight in weights.values()) <= 1
+
+
 def _likeliest_first(weights: Weights, unlikeliness: Callable[[int], tuple[bool, bool]]) -> list[int]:
-    """Of equals, a table has the derived column last."""
+    """Among equally likely columns the last comes first, since tables put a derived column last."""
     return sorted(weights, key=lambda at: (unlikeliness(at), -at))
 
 

@@ -1,4 +1,4 @@
-"""What Alice's rows say against her own columns: target leakage, a trend in time, a wrong `effect`.
+"""Checks Alice's columns for target leakage, for a trend in time, and for an `effect` that is wrong.
 
 A column that is filled in after the outcome, or a date along which the outcome trends, makes a model look
 good and then approves nearly every new applicant. Such a column is left out until it is given a `type`.
@@ -7,25 +7,24 @@ good and then approves nearly every new applicant. Such a column is left out unt
 import math
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
 
 import numpy as np
 
 from scfe_core.config.sections.data import ColumnRule
 from scfe_core.structure.config_cells import codes_of
 from scfe_core.structure.detection.special_values import find_codes
-from scfe_core.tables.loading import Loaded
+from scfe_core.tables.loading import Loaded, left_out_warning
 from scfe_core.tables.table import Field, Table
 from scfe_core.text_normalisation import fold, words_of
 from scfe_core.type_aliases import Floats, Ints
 
 _CHECKED_ROWS, _FEWEST_ROWS = 20_000, 30
-_ALL_BUT_ALL = 0.98
-"""Of the outcome's variance."""
+_LEAKED_VARIANCE = 0.98
+"""A column that explains this share of the outcome's variance is a leak."""
 _MOST_BINS, _ROWS_PER_BIN = 64, 10
-_TELLING_SHARE, _EXCEPTIONS, _EXPECTED_EXCEPTIONS = 0.5, 0.02, 15
-"""A state gives a class away if half of the class is in it, and a fiftieth of the others that chance would
-put there."""
+_COVERED_SHARE, _EXCEPTIONS, _EXPECTED_EXCEPTIONS = 0.5, 0.02, 15
+"""A group of rows leaks a class if it holds half of that class, and at most 2% of the other rows that it
+would hold by chance."""
 _STANDARD_ERRORS, _LEAST_TREND = 3.3, 0.1
 _BIRTH = re.compile(r"\b(birth\w*|born|dob)\b")
 _GENERATION_DAYS = 25 * 365
@@ -50,11 +49,12 @@ def without_leaks(
     if len(rows) < _FEWEST_ROWS:
         return loaded
     outcomes, left_out, warnings = loaded.target.values[rows, 0], {}, []
-    labels = (
-        np.equal.outer(outcomes, np.unique(outcomes)) * 1.0 if outcome.labels else _ranks(outcomes)[:, None]
-    )
-    is_favourable = [fold(label) == fold(favourable or "") for label in outcome.labels]
-    merit = np.take(is_favourable, outcomes.astype(np.int64)) * 1.0 if outcome.labels else labels[:, 0]
+    if outcome.labels:
+        is_favourable = [fold(label) == fold(favourable or "") for label in outcome.labels]
+        labels = np.equal.outer(outcomes, np.unique(outcomes)) * 1.0
+        merit = np.take(is_favourable, outcomes.astype(np.int64)) * 1.0
+    else:
+        labels = (merit := _ranks(outcomes))[:, None]
     for field, cells in zip(table.fields, table.values[rows].T, strict=True):
         rule, name = rule_of.get(fold(field.name), ColumnRule()), f"`{field.name}`"
         reason = next(_leaks(field, cells, outcome, outcomes, labels), None)
@@ -64,9 +64,7 @@ def without_leaks(
             )
         elif reason:
             left_out[field.name] = reason
-            warnings.append(
-                f"{name} is left out, as it {reason}; to use it, give it a `type` under `columns`"
-            )
+            warnings.append(left_out_warning(field.name, reason))
         wrong_way = -1 if rule.effect == "raises" else 1
         if rule.effect and _trend(ordered_values(field, cells, rule), merit) == wrong_way:
             warnings.append(
@@ -74,16 +72,13 @@ def without_leaks(
                 "way, so the model may make no use of the column; correct the `effect`, or remove it"
             )
     kept = [at for at, name in enumerate(table.names) if name not in left_out]
-    table = (
-        Table(table.ids, tuple(table.fields[at] for at in kept), table.values[:, kept]) if left_out else table
-    )
-    return replace(
-        loaded, table=table, left_out=loaded.left_out | left_out, warnings=(*loaded.warnings, *warnings)
-    )
+    if left_out:
+        table = Table(table.ids, tuple(table.fields[at] for at in kept), table.values[:, kept])
+    return Loaded(table, loaded.target, loaded.left_out | left_out, (*loaded.warnings, *warnings))
 
 
 def _leaks(field: Field, cells: Floats, outcome: Field, outcomes: Floats, labels: Floats) -> Iterator[str]:
-    """Each reason reads on from the column's name. `labels` has a number's ranks, or classes one-hot."""
+    """Each reason continues a sentence after the name. `labels` has a number's ranks, or classes one-hot."""
     distinct, states, counts = np.unique(cells, return_inverse=True, return_counts=True)
     if len(np.unique(outcomes)) == 2:
         # A state is a label, a blank, or any value but the usual one. A mere threshold may be a true cause.
@@ -93,20 +88,17 @@ def _leaks(field: Field, cells: Floats, outcome: Field, outcomes: Floats, labels
             for is_in in (*singled_out, states != counts.argmax()):
                 hits, expected = np.sum(outcomes[is_in] == value), is_in.sum() * (1 - size / len(outcomes))
                 is_pure = expected >= _EXPECTED_EXCEPTIONS and is_in.sum() - hits <= _EXCEPTIONS * expected
-                if is_pure and hits >= _TELLING_SHARE * size:
+                if is_pure and hits >= _COVERED_SHARE * size:
                     yield (
                         f"gives the outcome away: it singles out {is_in.sum():,} people, of whom "
                         f"{hits:,} have the same `{outcome.name}`, as if it were recorded afterwards"
                     )
     if field.kind != "category" and len(distinct) > (bins := min(_MOST_BINS, len(cells) // _ROWS_PER_BIN)):
         states = np.where(np.isnan(cells), bins, _ranks(cells) * bins // len(cells)).astype(np.int64)
-    if _explained(states, labels) >= _ALL_BUT_ALL:
+    if _explained(states, labels) >= _LEAKED_VARIANCE:
         yield "all but equals the outcome, as if it were recorded afterwards"
-    if (
-        field.kind == "date"
-        and not _holds_births(field, cells)
-        and any(_trend(cells, own) for own in labels.T)
-    ):
+    is_event_date = field.kind == "date" and not _holds_births(field, cells)
+    if is_event_date and any(_trend(cells, own) for own in labels.T):
         yield f"is a date along which `{outcome.name}` trends, and every new applicant lies at its far end"
 
 
@@ -143,9 +135,8 @@ def _trend(cells: Floats, labels: Floats) -> int:
         return 0
     correlation = np.corrcoef(ranks, labels)[0, 1]
     least = _LEAST_TREND * 2 * labels.std() if labels.max() <= 1 else _LEAST_TREND  # lower for a rare class
-    return int(np.sign(correlation)) * bool(
-        abs(correlation) > max(least, _STANDARD_ERRORS / math.sqrt(len(ranks)))
-    )
+    is_clear = abs(correlation) > max(least, _STANDARD_ERRORS / math.sqrt(len(ranks)))
+    return int(np.sign(correlation)) if is_clear else 0
 
 
 def _ranks(values: Floats) -> Floats:

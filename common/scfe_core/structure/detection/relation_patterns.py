@@ -1,6 +1,6 @@
 """Finds inequalities, one-hot groups and paired categories.
 
-Each needs more than rows that keep it: were its columns unrelated, many rows would have to break it.
+A pattern counts only if many rows would break it were its columns independent.
 """
 
 import itertools
@@ -10,16 +10,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from scfe_core.config.formulas import spelt
-from scfe_core.structure.relations import are_flag_labels, as_numbers, is_pressed
+from scfe_core.structure.relations import are_flag_labels, as_numbers, is_binding
 from scfe_core.tables.schema import Column
 from scfe_core.type_aliases import Bools, Floats, Ints
 
 _EVIDENCE = 20
-"""Rows that chance would have break a pattern. That none does then has odds of about e^-20."""
-_DIRT = 0.02
+"""The rows that would break a pattern by chance. That none does then has a probability of about e^-20."""
+_NOISE = 0.02
 _SCREENED_ROWS = 300
 _LEAST_OVERLAP = 0.05
-_MANY_ROWS, _FAINT_DIRT = 2000, 0.001
+_MANY_ROWS, _FAINT_NOISE = 2000, 0.001
 _MOST_PAIRED_VALUES = 128
 _PAIRED_ROWS = 5000
 _WORD_END = re.compile(r"[\W_]|[a-z](?=[A-Z\d])")
@@ -29,10 +29,9 @@ def find_inequalities(columns: Sequence[Column], numbers: Floats, related: Seque
     """Pairs within one of the `related` sets are passed over, as is what follows from two others."""
     head, is_below = numbers[:_SCREENED_ROWS], np.zeros((len(columns),) * 2, bool)
     for low, column in enumerate(columns):
-        broken, by_chance = (
-            (head[:, [low]] > rows).mean(axis=0) for rows in (head, np.roll(head, 1, axis=0))
-        )
-        for high in np.flatnonzero((broken <= 3 * _DIRT) & (by_chance > 2 * broken + _DIRT / 2)).tolist():
+        broken = (head[:, [low]] > head).mean(axis=0)
+        by_chance = (head[:, [low]] > np.roll(head, 1, axis=0)).mean(axis=0)
+        for high in np.flatnonzero((broken <= 3 * _NOISE) & (by_chance > 2 * broken + _NOISE / 2)).tolist():
             is_alike = (column.kind == "date") == (columns[high].kind == "date")
             if is_alike and low != high and not any({low, high} <= group for group in related):
                 are_counts = column.kind == columns[high].kind == "integer"
@@ -45,14 +44,14 @@ def find_inequalities(columns: Sequence[Column], numbers: Floats, related: Seque
 
 
 def _is_bounded(low: Floats, high: Floats, *, are_counts: bool) -> bool:
-    """Rows must also press against the bound. Two columns that merely go together thin out before it.
-    So do counts such as households and people, and for those, thousands of rows are evidence enough."""
+    """The bound must also be binding, since two columns that are merely correlated thin out before it.
+    Counts such as households and people thin out too, so for them thousands of rows suffice."""
     is_known = ~np.isnan(low + high)
     low, high, rows = low[is_known], high[is_known], is_known.sum()
     broken, by_chance = (low > high).sum(), np.searchsorted(np.sort(high), low).sum() / max(rows, 1)
-    if by_chance < max(_EVIDENCE + 5 * broken, _LEAST_OVERLAP * rows) or broken > _DIRT * rows:
+    if by_chance < max(_EVIDENCE + 5 * broken, _LEAST_OVERLAP * rows) or broken > _NOISE * rows:
         return False
-    return is_pressed(low, high) or bool(are_counts and rows >= _MANY_ROWS and broken <= _FAINT_DIRT * rows)
+    return is_binding(low, high) or bool(are_counts and rows >= _MANY_ROWS and broken <= _FAINT_NOISE * rows)
 
 
 def find_one_hot(columns: Sequence[Column], values: Floats) -> list[str]:
@@ -71,12 +70,11 @@ def find_one_hot(columns: Sequence[Column], values: Floats) -> list[str]:
             group = _exclusive({at: own for at, own in is_set.items() if columns[at].name.startswith(stem)})
             counts = np.sum([is_set[at] for at in group], axis=0)
             shares = np.array([is_set[at].mean() for at in group])
-            if len(values) * (shares.sum() ** 2 - shares @ shares) / 2 < (
-                _EVIDENCE / 4 if stem else _EVIDENCE
-            ):
+            overlaps_by_chance = len(values) * (shares.sum() ** 2 - shares @ shares) / 2
+            if overlaps_by_chance < (_EVIDENCE / 4 if stem else _EVIDENCE):
                 continue
             is_known = ~np.isnan(values[:, group]).any(axis=1)
-            if ((counts == 0) & is_known).mean() <= _DIRT:
+            if ((counts == 0) & is_known).mean() <= _NOISE:
                 best = group, "="
                 break
             best = (group, "<=") if stem and best is None else best
@@ -90,23 +88,20 @@ def find_one_hot(columns: Sequence[Column], values: Floats) -> list[str]:
 def _exclusive(is_set: dict[int, Bools]) -> list[int]:
     group, is_taken = [], np.zeros_like(next(iter(is_set.values())))
     for at, own in is_set.items():
-        if (own & is_taken).sum() <= min(5 * _DIRT * own.sum() * is_taken.mean(), _DIRT * len(own)):
+        if (own & is_taken).sum() <= min(5 * _NOISE * own.sum() * is_taken.mean(), _NOISE * len(own)):
             group.append(at)
             is_taken = is_taken | own
     return group
 
 
 def find_pairings(columns: Sequence[Column], values: Floats, passed_over: set[int]) -> Iterator[str]:
-    """A category that another column settles, or that has a label which settles the other column."""
+    """Functional dependencies: a column determines a category, or one label determines another column."""
     coded: dict[int, Ints] = {}
     for at, column in enumerate(columns):
         cells = column.pooled(values[:_PAIRED_ROWS, at])
         distinct, codes = np.unique(cells, return_inverse=True)
-        if (
-            at not in passed_over
-            and column.kind in ("category", "integer")
-            and len(distinct) <= _MOST_PAIRED_VALUES
-        ):
+        is_discrete = column.kind in ("category", "integer") and len(distinct) <= _MOST_PAIRED_VALUES
+        if is_discrete and at not in passed_over:
             coded[at] = np.where(np.isnan(cells), -1, codes)
     are_seen, strengths = {}, {}
     for pair in itertools.combinations(coded, 2):
@@ -115,9 +110,9 @@ def find_pairings(columns: Sequence[Column], values: Floats, passed_over: set[in
         first, second = (coded[at] + 1 for at in pair)
         shape = first.max() + 1, second.max() + 1
         counts = np.bincount(first * shape[1] + second, minlength=shape[0] * shape[1]).reshape(shape)[1:, 1:]
-        if _settles(counts, by_label=are_labels[0]) or _settles(counts.T, by_label=are_labels[1]):
+        if _determines(counts, by_label=are_labels[0]) or _determines(counts.T, by_label=are_labels[1]):
             by_chance = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-            are_seen[pair] = counts > _DIRT * by_chance
+            are_seen[pair] = counts > _NOISE * by_chance
             strengths[pair] = round(by_chance[~are_seen[pair]].sum() / counts.sum(), 2)
     kept: dict[int, dict[int, Bools]] = {at: {} for at in coded}
     for one, other in sorted(strengths, key=strengths.__getitem__, reverse=True):
@@ -127,13 +122,13 @@ def find_pairings(columns: Sequence[Column], values: Floats, passed_over: set[in
             yield f"{spelt(columns[one].name)} ~ {spelt(columns[other].name)}"
 
 
-def _settles(counts: Ints, *, by_label: bool) -> bool:
-    """Whether the rows' value tells the columns' value: always, or with `by_label`, for one label."""
+def _determines(counts: Ints, *, by_label: bool) -> bool:
+    """Whether a contingency table's row determines its column: always, or with `by_label`, for one row."""
     if not counts.any():
         return False
     sizes, shares = counts.sum(axis=1), counts.sum(axis=0) / counts.sum()
     broken = sizes - counts.max(axis=1)
     by_chance = np.maximum(sizes - 1, 0) * (1 - shares[counts.argmax(axis=1)])
-    if by_chance.sum() >= 2 * _EVIDENCE and broken.sum() <= _DIRT * by_chance.sum():
+    if by_chance.sum() >= 2 * _EVIDENCE and broken.sum() <= _NOISE * by_chance.sum():
         return True
-    return by_label and bool(((by_chance >= 2 * _EVIDENCE) & (broken <= _DIRT / 4 * by_chance)).any())
+    return by_label and bool(((by_chance >= 2 * _EVIDENCE) & (broken <= _NOISE / 4 * by_chance)).any())

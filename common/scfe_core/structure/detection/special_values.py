@@ -1,4 +1,4 @@
-"""Finds what one column of numbers hides: special codes, a grid, and mistyped cells."""
+"""Finds a numeric column's sentinel codes such as -999, its grid of values, and its outliers."""
 
 import re
 
@@ -40,7 +40,7 @@ def _codes_at_start(distinct: Floats, counts: Floats) -> int:
             continue
         gap, spacing = abs(rest[0] - codes[-1]), np.median(np.abs(np.diff(rest[:10])))
         is_apart = gap >= _GAP_IN_SPACINGS * spacing
-        if are_negative:  # -1 may stand right beside 0, and then only its crowd gives it away
+        if are_negative:  # -1 may lie right beside 0, and then only its high count marks it as a code
             is_spike = counts[:count].max() >= _SPIKE * (counts[count : count + 3].max() + 1)
             if is_apart or is_spike:
                 return count
@@ -50,14 +50,14 @@ def _codes_at_start(distinct: Floats, counts: Floats) -> int:
 
 
 def _starts_with_remote_value(distinct: Floats, counts: Floats) -> bool:
-    """Whatever its digits, a shared value far from all the others is no quantity. Zero may well be one."""
+    """A repeated value far from all the others is a code, whatever its digits, unless it is zero."""
     if len(distinct) <= _FEWEST_BESIDE_REMOTE or counts[0] < MIN_CATEGORY_ROWS or distinct[0] == 0:
         return False
     return bool(abs(distinct[1] - distinct[0]) >= _REMOTE_IN_RANGES * abs(distinct[-1] - distinct[1]))
 
 
 def find_step(values: Floats, decimals: int) -> float | None:
-    """The widest grid that nearly all values lie on, if it is wider than their last digit and no chance."""
+    """The widest step, above their last digit, of which nearly all values are multiples beyond chance."""
     units = np.abs(np.round(values[~np.isnan(values)] * 10.0**decimals))
     distinct, counts = np.unique(units[units > 0], return_counts=True)
     if len(distinct) < 2 or distinct[-1] > 2**53:
@@ -87,7 +87,7 @@ def find_levels(values: Floats) -> tuple[float, ...]:
 
 
 def usual_range(values: Floats) -> tuple[float, float]:
-    """Without the few cells at either end that lie several times the others' range away from them."""
+    """The range without outliers: the few cells that lie several times that range beyond either end."""
     ordered = np.sort(values[~np.isnan(values)])
     if not len(ordered):
         return 0.0, 0.0

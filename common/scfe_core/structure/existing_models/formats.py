@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from scfe_core.errors import InputError
+from scfe_core.tables.schema import Computation
+from scfe_core.tables.table import FLAG_OFF, FLAG_ON
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Floats
 
 Inputs = Sequence[tuple[Floats, Sequence[str]]]
 """Each input's cells, with the labels that a category's codes stand for."""
-FLAG_OFF, FLAG_ON = ("0", "false", "no", "n", "f"), ("1", "true", "yes", "y", "t")
 _ONNX_TYPES = {"float": "f4", "double": "f8", "int64": "i8", "int32": "i4", "bool": "?", "string": "O"}
 
 
@@ -55,6 +56,20 @@ def runner_of(content: str) -> Runner:
         raise ValueError from error
 
 
+def model_outputs(computation: Computation, cells: Floats, labels: Sequence[Sequence[str]]) -> Floats:
+    """`cells` has a column for each of the model's inputs, and `labels` has each one's labels."""
+    return runner_of(computation.content)(list(zip(cells.T, labels, strict=True)))
+
+
+def scores_of(computation: Computation, outputs: Floats) -> Floats:
+    """One of the model's outputs, on the scale that its column uses."""
+    values = outputs[:, computation.output]
+    if computation.is_log_odds:
+        values = np.log(values.clip(1e-12) / (1 - values).clip(1e-12))
+    scores = computation.offset + computation.factor * values
+    return np.asarray(np.clip(scores, computation.low, computation.high))
+
+
 class _LightGbm(Runner):
     def __init__(self, raw: bytes) -> None:
         text = raw.decode("utf-8-sig").replace("\r\n", "\n")
@@ -83,7 +98,7 @@ class _Onnx(Runner):
         try:
             runtime = import_module("onnxruntime")
         except ImportError:
-            raise InputError("an ONNX model needs ONNX Runtime", "run `scripts/setup onnx`") from None
+            raise InputError("an ONNX model needs ONNX Runtime", "install scfe[onnx]") from None
         options = runtime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4  # its log may quote a cell
         self._session = runtime.InferenceSession(raw, options, ["CPUExecutionProvider"])

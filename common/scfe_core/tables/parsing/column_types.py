@@ -1,4 +1,4 @@
-"""Gives a column of text its kind and its values, either as told or as its cells suggest."""
+"""Parses a column of text into values, by the type that is declared or that its cells suggest."""
 
 import re
 from collections import Counter, defaultdict
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from scfe_core.tables.parsing.dates import are_compact_dates, read_dates
 from scfe_core.tables.parsing.numbers import NumberReader, Spelling, count_decimals, read_numbers, spell
-from scfe_core.tables.table import Field, Notation
+from scfe_core.tables.table import FLAG_OFF, FLAG_ON, Field, Notation
 from scfe_core.tables.text_grid import MAYBE_MISSING, Cells, Grid, RowError, is_among, matches
 from scfe_core.text_normalisation import fold, words_of
 from scfe_core.type_aliases import Bools, Floats, Kind
@@ -18,9 +18,8 @@ from scfe_core.type_aliases import Bools, Floats, Kind
 FEW_VALUES = 10
 _MOSTLY = 0.8
 _TRUTH_WORDS = (("no", "false"), ("yes", "true"))
-_FLAGS = ({"no", "yes"}, {"n", "y"}, {"false", "true"}, {"f", "t"}, {"0", "1"})
+_FLAGS = [set(pair) for pair in zip(FLAG_OFF, FLAG_ON, strict=True)]
 """In each pair, the label for no sorts first."""
-_YES_NO = ("yes", "no", "y", "n", "true", "false", "t", "f")
 _WHOLE_WITH_DECIMALS = re.compile(r"-?(?:[1-9]\d*|0)[.,]00?|-?\d(?:\.\d+)?[eE][-+]\d\d?")
 _POSTCODE = re.compile(r"(.* )?((zip|post|postal) ?code|zip|plz)")
 
@@ -33,6 +32,9 @@ class Typed:
     @property
     def distinct(self) -> Floats:
         return np.unique(self.values[~np.isnan(self.values)])
+
+    def with_field(self, **changes: object) -> "Typed":
+        return Typed(self.field.model_copy(update=changes), self.values)
 
 
 class Typer:
@@ -62,8 +64,7 @@ class Typer:
     def read_as(self, cells: Cells, kind: Kind) -> Typed:
         """The column as the config declares it."""
         if kind == "number":
-            typed = self._as_numbers(spell(cells))
-            return Typed(typed.field.model_copy(update={"kind": kind}), typed.values)
+            return self._as_numbers(spell(cells)).with_field(kind=kind)
         typed = self.read_like(cells, Field(name=cells.name, kind=kind))
         if kind == "integer" and typed.field.decimals:
             raise RowError(
@@ -79,7 +80,7 @@ class Typer:
         """
         notation, decimal = field.notation, self._grid.file_format.decimal
         if field.kind == "category" and notation:
-            typed = self._as_labels(self._respelt(cells, field, notation), MAYBE_MISSING)
+            typed = self._as_labels(self._as_known_labels(cells, field, notation), MAYBE_MISSING)
         elif field.kind == "category":
             typed = self._as_labels(cells, field.labels)
         elif field.kind == "date":
@@ -91,16 +92,14 @@ class Typer:
         else:
             typed = self._as_numbers(spell(cells))
         found = {"decimals": max(field.decimals, typed.field.decimals), "labels": typed.field.labels}
-        return Typed(
-            field.model_copy(update=found | {"notation": notation or typed.field.notation}), typed.values
-        )
+        return Typed(field, typed.values).with_field(**found, notation=notation or typed.field.notation)
 
     def plain_texts(self, cells: Cells) -> list[str]:
         """Each text as a default file would spell it. Digits are kept as they are, since they may be IDs."""
         spelling = spell(cells)
         texts = np.where(cells.missing, "", np.array(cells.texts.to_pylist(), dtype=object))
         if _is_numeric(spelling):
-            plain = self._numbers.plain_texts(spelling).to_pylist()
+            plain = spelling.plain_texts(self._numbers.decimal_mark(spelling)).to_pylist()
         elif cells.share(spelling.numeric) < _MOSTLY:
             days, _ = read_dates(self._grid, cells, declared=False)
             plain = [Field(name=cells.name, kind="date").show(day) for day in days.tolist()]
@@ -116,28 +115,28 @@ class Typer:
         self._refuse_unread(cells, values, "a number", "data.decimal")
         decimals = count_decimals(values, is_scientific=bool(matches(spelling.bare, r".*\d[eE]\+?\d+").any()))
         field = Field(name=cells.name, kind="number" if decimals else "integer", decimals=decimals)
-        return self._noted(cells, Typed(field, values[cells.codes]), self._numbers.notation(spelling))
+        return self._with_notation(cells, Typed(field, values[cells.codes]), self._numbers.notation(spelling))
 
     def _as_dates(self, cells: Cells, days: Floats, notation: Notation) -> Typed:
         self._refuse_unread(cells, days, "a date", "data.date_format")
-        return self._noted(cells, Typed(Field(name=cells.name, kind="date"), days[cells.codes]), notation)
+        return self._with_notation(
+            cells, Typed(Field(name=cells.name, kind="date"), days[cells.codes]), notation
+        )
 
     def _as_labels(self, cells: Cells, known_labels: Sequence[str]) -> Typed:
-        return self._noted(cells, _as_categories(cells, known_labels), Notation())
+        return self._with_notation(cells, _as_categories(cells, known_labels), Notation())
 
-    def _noted(self, cells: Cells, typed: Typed, notation: Notation) -> Typed:
-        whole = notation.model_copy(
-            update={"missing": cells.markers, "is_unterminated": self._grid.unterminated is not None}
-        )
-        return Typed(typed.field.model_copy(update={"notation": whole}), typed.values)
+    def _with_notation(self, cells: Cells, typed: Typed, notation: Notation) -> Typed:
+        of_file = {"missing": cells.markers, "is_unterminated": self._grid.unterminated is not None}
+        return typed.with_field(notation=notation.model_copy(update=of_file))
 
-    def _respelt(self, cells: Cells, field: Field, notation: Notation) -> Cells:
+    def _as_known_labels(self, cells: Cells, field: Field, notation: Notation) -> Cells:
         """Each text as the field's labels spell it. Among codes, or yes and no, `NA` is a blank."""
         texts, label_of = cells.texts.to_pylist(), {fold(label): label for label in field.labels}
         if notation.is_numeric:
             numbers = read_numbers(cells, field, notation, self._grid.file_format.decimal).tolist()
             texts = [str(int(n)) if n.is_integer() else text for n, text in zip(numbers, texts, strict=True)]
-        flags = label_of.keys() if label_of.keys() in _FLAGS else label_of.keys() & _FLAGS[0]
+        flags = label_of.keys() if label_of.keys() in _FLAGS else label_of.keys() & {"no", "yes"}
         if len(flags) == len(_TRUTH_WORDS):
             for key, words in zip(sorted(flags), _TRUTH_WORDS, strict=True):
                 label_of = dict.fromkeys(words, label_of[key]) | label_of
@@ -169,7 +168,7 @@ class LenientTyper(Typer):
 
 
 def _are_mostly(cells: Cells, read: Bools) -> bool:
-    """Whether the rest are stray cells, or a few words that stand in for values."""
+    """Whether so many cells were `read` that the rest are slips, or a few words in place of values."""
     others = (cells.filled & ~read).sum()
     return cells.share(read) >= _MOSTLY or bool(read.sum() > FEW_VALUES and others <= 3)
 
@@ -185,8 +184,10 @@ def _is_numeric(spelling: Spelling) -> bool:
 
 
 def are_codes(cells: Cells) -> bool:
-    """Whether the labels are all figures, or yes and no. Among those, `NA` means no value."""
-    return bool((is_among(cells.texts, _YES_NO) | matches(cells.texts, r"-?[\d.,]+"))[cells.filled].all())
+    """Whether the labels are all numbers or flags. Among those, `NA` means a missing value."""
+    return bool(
+        (is_among(cells.texts, FLAG_OFF + FLAG_ON) | matches(cells.texts, r"-?[\d.,]+"))[cells.filled].all()
+    )
 
 
 def _as_categories(cells: Cells, known_labels: Sequence[str]) -> Typed:

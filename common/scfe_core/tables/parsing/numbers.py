@@ -72,7 +72,7 @@ class Spelling:
 
 
 def spell(cells: Cells, unit: str | None = None) -> Spelling:
-    """Drops one unit only, so that a mix of kg and lb does not pass for numbers. By default it is found."""
+    """Strips the `unit`, or else the commonest one. Only one goes, so a mix of kg and lb is not numeric."""
     bare = cells.texts
     if not matches(bare, _PLAIN)[cells.filled].all():
         if unit := _find_unit(bare) if unit is None else unit:
@@ -107,11 +107,11 @@ def read_numbers(cells: Cells, field: Field, notation: Notation, decimal: Mark |
     for unusual in set(".,") - set(usual):
         values[spelling.by_point & spelling.by_comma & matches(spelling.bare, f".*[{unusual}].*")] = np.nan
     if notation.needs_percent_sign:
-        values[_is_bare(cells) & (np.abs(values) < 1) & (values != 0)] = np.nan
+        values[_lacks_percent(cells) & (np.abs(values) < 1) & (values != 0)] = np.nan
     return values
 
 
-def _is_bare(cells: Cells) -> Bools:
+def _lacks_percent(cells: Cells) -> Bools:
     return cells.filled & ~matches(cells.texts, ".*%.*")
 
 
@@ -121,11 +121,8 @@ class NumberReader:
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
 
-    def plain_texts(self, spelling: Spelling) -> Texts:
-        return spelling.plain_texts(self._mark(spelling))
-
     def values(self, spelling: Spelling) -> Floats:
-        return spelling.values(self._mark(spelling))
+        return spelling.values(self.decimal_mark(spelling))
 
     def notation(self, spelling: Spelling) -> Notation:
         """What `read_numbers` needs to read any one of these cells as `values` does."""
@@ -133,13 +130,13 @@ class NumberReader:
         is_settled = self._grid.file_format.decimal or matches(numbers, ".*[.,].*").any()
         return Notation(
             is_numeric=True,
-            decimal=self._mark(spelling) if is_settled else None,
+            decimal=self.decimal_mark(spelling) if is_settled else None,
             marks="".join(own for own in ".," if matches(numbers, rf".*[{own}]\d{{3}}(?:\D.*)?").any()),
             unit=spelling.unit,
-            needs_percent_sign=spelling.unit == "%" and not _is_bare(spelling.cells).any(),
+            needs_percent_sign=spelling.unit == "%" and not _lacks_percent(spelling.cells).any(),
         )
 
-    def _mark(self, spelling: Spelling) -> Mark:
+    def decimal_mark(self, spelling: Spelling) -> Mark:
         grid, cells = self._grid, spelling.cells
         if mark := grid.file_format.decimal or spelling.evident_mark:
             return mark

@@ -38,9 +38,7 @@ def read_workbook(path: Path, file_format: FileFormat, id_name: str | None) -> G
             grid = arrange(str(path), reader.rows(sheet), file_format, None, id_name)
         return replace(grid, unsaved=_unsaved_formulas(path, grid, reader))
     except (*_DAMAGE, TokenizerError, TranslatorError):
-        raise InputError(
-            f"{path} is not an Excel workbook, or is damaged or protected by a password"
-        ) from None
+        raise InputError(f"{path} is not an Excel workbook, or is damaged or has a password") from None
 
 
 @contextmanager

@@ -13,12 +13,13 @@ from scfe_core.errors import InputError
 from scfe_core.tables.cell_texts import SCALED_PERCENT
 from scfe_core.tables.text_grid import Grid, Texts, check_size, column_names, ragged_row
 from scfe_core.text_normalisation import fold
+from scfe_core.type_aliases import Ints
 
 SAMPLE_ROWS = 100
 _CHUNK_CELLS = 50_000
 _MOST_RAGGED = 100
 """More rows than this with a wrong number of cells are a fault of the whole file."""
-_FIGURE = re.compile(rf"\s*[-+]?[.,]?\d[\d\s.,:/eE+-]*[%{SCALED_PERCENT}]?")
+_NUMBER = re.compile(rf"\s*[-+]?[.,]?\d[\d\s.,:/eE+-]*[%{SCALED_PERCENT}]?")
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?")
 
 
@@ -56,9 +57,7 @@ def arrange(
     body = _fitted(source, chain(sample[start:], rows), len(header), ragged, is_text=separator is not None)
     columns, lines, warnings = _gather(source, body, len(header))
     names = column_names(source, header)
-    return Grid(
-        source, names, columns, np.array(lines, np.int64), file_format, separator, warnings, ragged=ragged
-    )
+    return Grid(source, names, columns, lines, file_format, separator, warnings, ragged=ragged)
 
 
 def _header(
@@ -96,17 +95,17 @@ def _find_header(source: str, sample: list[Row], id_name: str | None) -> int:
 
 
 def _is_data(row: Row, below: list[Row]) -> bool:
-    """A header has words above figures, and its names do not come again in their columns."""
-    has_figure, repeats = False, 0
+    """Whether the row looks like data. A header has words above numbers, and its names do not recur."""
+    has_number, repeats = False, 0
     for at in row.filled:
         column = [other.cells[at] for other in below if at < len(other.cells)]
-        if _FIGURE.fullmatch(row.cells[at]):
-            has_figure = True
+        if _NUMBER.fullmatch(row.cells[at]):
+            has_number = True
         elif row.cells[at] in column:
             repeats += 1
-        elif 2 * sum(bool(_FIGURE.fullmatch(cell)) for cell in column) > len(column):
+        elif 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in column) > len(column):
             return False
-    return has_figure or 2 * repeats > len(row.filled)
+    return has_number or 2 * repeats > len(row.filled)
 
 
 def _fitted(
@@ -122,9 +121,7 @@ def _fitted(
         yield row if count == width else Row(row.line, row.cells[:width] + [""] * (width - count))
 
 
-def _gather(
-    source: str, rows: Iterator[Row], width: int
-) -> tuple[tuple[Texts, ...], list[int], tuple[str, ...]]:
+def _gather(source: str, rows: Iterator[Row], width: int) -> tuple[tuple[Texts, ...], Ints, tuple[str, ...]]:
     """Turns rows into columns a chunk at a time, since Python's strings take many times Arrow's memory."""
     chunks: list[Texts] = []
     lines: list[int] = []
@@ -141,9 +138,10 @@ def _gather(
         if last.cells[label_at] not in above:
             warnings = (f"{source}, line {lines.pop()}: a row of totals was skipped",)
     starts = np.arange(len(lines)) * width
-    return tuple(pa.chunked_array([cells.take(starts + at)]) for at in range(width)), lines, warnings
+    columns = tuple(pa.chunked_array([cells.take(starts + at)]) for at in range(width))
+    return columns, np.array(lines, np.int64), warnings
 
 
 def _is_total(row: Row) -> bool:
-    label, *figures = (row.cells[at] for at in row.filled)
-    return bool(_TOTAL.fullmatch(fold(label))) and all(map(_FIGURE.fullmatch, figures))
+    label, *numbers = (row.cells[at] for at in row.filled)
+    return bool(_TOTAL.fullmatch(fold(label))) and all(map(_NUMBER.fullmatch, numbers))

@@ -30,13 +30,12 @@ def read_source(source: DataSource, people: Sequence[str] | None = None, *, only
 
 
 def _with_key(grid: Grid, source: DataSource) -> Grid:
+    """Adds a column that joins the parts of a composite ID."""
     places = [grid.find(name, "`data.id` names") for name in source.id_columns]
     if len(set(places)) < len(places) or fold(source.id_name) in grid.positions:
         raise InputError(f"`data.id` names a column twice, or {grid.source} has one named `{source.id_name}`")
     parts = (cells.texts.take(cells.codes).to_pylist() for cells in map(grid.cells, places))
     # A faulty part stands for the whole ID, which is then treated as a faulty ID of one column is.
-    keys = pa.chunked_array(
-        [[next(filter(_FAULTY.fullmatch, own), source.key_of(own)) for own in zip(*parts, strict=True)]],
-        pa.string(),
-    )
-    return replace(grid, names=(*grid.names, source.id_name), columns=(*grid.columns, keys))
+    keys = [next(filter(_FAULTY.fullmatch, own), source.key_of(own)) for own in zip(*parts, strict=True)]
+    column = pa.chunked_array([keys], pa.string())
+    return replace(grid, names=(*grid.names, source.id_name), columns=(*grid.columns, column))

@@ -97,11 +97,10 @@ def _grid(source: DataSource, names: list[str], parts: Iterable[Sequence[Sequenc
         for own, cells in zip(chunks, zip(*rows, strict=True), strict=False):
             own.append(pa.array([database_text(cell, source.decimal or ".") for cell in cells], pa.string()))
     columns = tuple(pa.chunked_array(own, pa.string()) for own in chunks)
-    # Nothing is found from the cells, or one row would be read otherwise than the whole table.
+    # The decimal mark is never inferred, since one row must be read as the whole table is.
     settings = source.model_copy(update={"decimal": source.decimal or "."})
-    return Grid(
-        source.name, column_names(source.name, names), columns, np.arange(len(columns[0])) + 1, settings
-    )
+    lines = np.arange(len(columns[0])) + 1
+    return Grid(source.name, column_names(source.name, names), columns, lines, settings)
 
 
 @functools.lru_cache(4)
@@ -113,7 +112,7 @@ def _engine(url: str, password: str | None, is_request: bool) -> sql.Engine:
 
 
 def _allow_infinite_dates(connection: Any, _: object) -> None:
-    """psycopg fails a whole read for one date that Python cannot hold. `infinity` says that there is none."""
+    """Reads `infinity` as a missing date. psycopg would fail the whole read for one such cell."""
     import psycopg
 
     class Lenient(psycopg.adapt.Loader):
