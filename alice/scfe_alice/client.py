@@ -3,19 +3,17 @@
 import logging
 import os
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from scfe_alice.connection import Connector
-from scfe_alice.goal.decision_rule import DecisionRule
 from scfe_alice.ledger_entries import LedgerEntries
 from scfe_alice.progress import show_step
 from scfe_alice.query.batch_results import Batch
-from scfe_alice.query.fall_back.notices import own_notice
 from scfe_alice.query.fall_back.predictions import FallBack
 from scfe_alice.query.job import QueryJob
 from scfe_alice.query.private_lookup import DirectoryCopy
@@ -228,12 +226,8 @@ class Alice:
         self._run_maintenance()
         config, model = self.config, self._model(request.model)
         model.load_for_queries()
-        rows, fall_back = request_rows(config, self._present, model, request), None
-        if request.fall_back:
-            present = partial(request_rows, config, self._present, model, replace(request, live=True))
-            rule = DecisionRule.of(config.decision, model.outcome)
-            finish = partial(own_notice, config, request, rule) if request.action == "notice" else None
-            fall_back = FallBack(rows, present, rule, config.knock_outs, finish)
+        rows = request_rows(config, self._present, model, request)
+        fall_back = FallBack(config, request, rows, self._present) if request.fall_back else None
         detail = f"reveal: {config.reveal}" if request.action == "explain" else None
         entries = self._records(request.action, model, detail)
         batch = Batch(request, rows, self._database, ErasedPeople(config), entries, fall_back)
@@ -259,8 +253,7 @@ class Alice:
 
         meter, stored = Meter(), self._model(model)
         plan = ValidationInputs.of(self.config, stored, by, against, on_newer=newer)
-        records = self._records("validate", stored, by and f"by {by}")
-        with self._job(plan.request, stored.setup.preparation.protection) as party, records.attempt():
+        with self._measuring(stored, by, plan.request) as party:
             return plan.run(party, meter)
 
     def inspect(
@@ -277,15 +270,12 @@ class Alice:
 
         `purpose` says in the report what the model is for. The other arguments are those of `validate`.
         """
-        from scfe_alice.model_report.job import InspectionInputs
+        from scfe_alice.model_report.job import write_report
         from scfe_alice.validation.validate import ValidationInputs
 
-        meter, stored = Meter(), self._model(model)
+        stored = self._model(model)
         validation = ValidationInputs.of(self.config, stored, by, against, on_newer=newer)
-        plan = InspectionInputs.of(self.config, validation, Path(out))
-        records = self._records("inspect", stored, by and f"by {by}")
-        with self._job(plan.request, stored.setup.preparation.protection) as party, records.attempt():
-            return plan.run(party, meter, purpose)
+        return write_report(self.config, validation, Path(out), purpose, partial(self._measuring, stored, by))
 
     def synthetic(self, out: str | os.PathLike[str], *, model: str | None = None) -> int:
         """Writes the synthetic rows, with Bob's columns, to the CSV file `out`. Returns their number."""
@@ -348,6 +338,13 @@ class Alice:
                 raise InputError("this model is a plain one", "to use it, set `study.protection: plain`")
             log.warning(PLAIN_WARNING)
         return self._connector.job(request, rows)
+
+    @contextmanager
+    def _measuring(self, model: Model, by: str | None, request: messages.Request) -> Iterator[Party]:
+        """The job of `validate` or `inspect`."""
+        entries = self._records(type(request).__name__.lower(), model, by and f"by {by}")
+        with self._job(request, model.setup.preparation.protection) as party, entries.attempt():
+            yield party
 
     def _records(self, action: str, model: Model | None, detail: str | None = None) -> LedgerEntries:
         peer = self._connector.bob.card.name

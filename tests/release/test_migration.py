@@ -12,7 +12,7 @@ import sqlalchemy as sql
 
 import scfe
 from scfe import Alice
-from scfe_alice.service.idempotency import Answering
+from scfe_alice.service.idempotency import answer_once
 from scfe_alice.service.schemas import PredictBody
 from scfe_core.config.parties import BobConfig
 from scfe_core.errors import StateError
@@ -110,8 +110,8 @@ def test_a_key_from_before_the_upgrade_gets_its_reply(tmp_path):
     file = state.path / "answers" / f"{state.key('reply', 'a key').hex()}.safetensors"
     save_artifact(file, Kept(question="0" * 64, answers=lines))
     with Alice(rehearsal.config("alice"), progress=False) as alice:
-        assert Answering(alice).answer(PredictBody(ids=["0004"]), "a key") == lines
+        assert answer_once(alice, PredictBody(ids=["0004"]), "a key") == lines
         with pytest.raises(Rejection):
-            Answering(alice).answer(PredictBody(ids=["0005"]), "a key")
+            answer_once(alice, PredictBody(ids=["0005"]), "a key")
     assert scfe.access(rehearsal.config("alice"), "0004").answers == tuple(lines)
     assert scfe.erase(rehearsal.config("alice"), "0004").answers == 1

@@ -1,9 +1,8 @@
 """Alice's side of `inspect`. She holds half of every share, and so learns nothing of what the report says."""
 
 import math
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, cast
+from typing import cast
 
 import numpy as np
 from scipy.stats import rankdata
@@ -12,6 +11,7 @@ from scfe_alice.goal.encoding import goal_input
 from scfe_alice.goal.parsing import Goal, class_code, parse_goal
 from scfe_alice.goal.scorecard_goal import device_search, reason_goal
 from scfe_alice.model_report.results import AlicesReport
+from scfe_alice.query.completion import Connect
 from scfe_alice.query.fall_back.predictions import outputs_alone
 from scfe_alice.query.results.builders import Meter
 from scfe_alice.query.results.notice_files import NoticeDrafter, SealedNotice
@@ -27,7 +27,6 @@ from scfe_joint.jobs.inspect import SAMPLES, AlicesInputs, inspect
 from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.format.envelope import Subject, kind_of, write_file
 from scfe_joint.protocol.messages import Inspect, answer_id
-from scfe_joint.protocol.party import Party
 from scfe_joint.results import Prediction
 from scfe_joint.validation.shares.curves import TREND_ROWS
 from scfe_mpc.fixed_point import to_fixed
@@ -36,56 +35,32 @@ _STANDARD_ERRORS, _LEAST_CORRELATION = 3.3, 0.05
 _CANDIDATE_ROWS, _ADVERSE_SAMPLES = 2000, 15
 
 
-@dataclass(frozen=True)
-class InspectionInputs:
-    """All that Alice can read and check before she calls anyone."""
+def write_report(
+    config: AliceConfig, validation: ValidationInputs, out: Path, purpose: str | None, connect: Connect
+) -> IssuedReport:
+    if not out.parent.is_dir() or out.is_dir():
+        raise InputError(f"cannot write the report to {out}", "name a file in a folder that exists")
+    if out.is_file() and out.stat().st_size and kind_of(out.read_bytes()) != "report":
+        raise InputError(f"{out} exists, and is not a sealed report", "choose another name")
+    meter, model, classes = Meter(), validation.model, validation.model.outcome.classes
+    goal = goal_of(config, model) or parse_goal(classes[-1] if classes else "+10%..", model.outcome)
+    code, sign = _orientation(config, model, goal)
+    samples = _sample_people(model, code, sign)
+    search = config.study.search.model_copy(update={"candidates": "sparse", "ranking": "sieve"})
+    request = Inspect(**dict(validation.request), search=search)
 
-    config: AliceConfig
-    validation: ValidationInputs
-    goal: Goal
-    curve_class: int
-    goal_sign: int
-    """1 if a higher curve leads towards the goal, and -1 if away from it."""
-    samples: Floats
-    out: Path
-
-    @classmethod
-    def of(cls, config: AliceConfig, validation: ValidationInputs, out: Path) -> Self:
-        if not out.parent.is_dir() or out.is_dir():
-            raise InputError(f"cannot write the report to {out}", "name a file in a folder that exists")
-        if out.is_file() and out.stat().st_size and kind_of(out.read_bytes()) != "report":
-            raise InputError(f"{out} exists, and is not a sealed report", "choose another name")
-        model, classes = validation.model, validation.model.outcome.classes
-        goal = goal_of(config, model) or parse_goal(classes[-1] if classes else "+10%..", model.outcome)
-        code, outcomes = goal.code or 0, model.rows.outcomes[model.rows.with_outcome(model.rows.training)]
-        if classes and config.data.favourable:
-            code = class_code(config.data.favourable, model.outcome)
-        elif len(classes) == 2 and goal.target().only_falls:
-            code = 1 - code
-        merits = _merits(model, outcomes, code)
-        sign = 1 if (merits * goal.promising(outcomes)).sum() >= 0 else -1
-        return cls(config, validation, goal, code, sign, _sample_people(model, code, sign), out)
-
-    @property
-    def request(self) -> Inspect:
-        search = self.config.study.search.model_copy(update={"candidates": "sparse", "ranking": "sieve"})
-        return Inspect(**dict(self.validation.request), search=search)
-
-    def run(self, party: Party, meter: Meter, purpose: str | None) -> IssuedReport:
-        config, model = self.config, self.validation.model
+    with connect(request) as party:
         inputs = AlicesInputs(
-            self.validation.inputs,
-            goal_input(self.goal, model, predictor_of(party, model), config.study.margin),
-            reason_goal(self.goal),
-            self.validation.inputs.known.margins,
-            self.goal.promising(model.synthetic[:, -1]),
-            self.samples,
-            *self._contrast_and_outcomes(),
+            validation.inputs,
+            goal_input(goal, model, predictor_of(party, model), config.study.margin),
+            reason_goal(goal),
+            validation.inputs.known.margins,
+            goal.promising(model.synthetic[:, -1]),
+            samples,
+            *_contrast_and_outcomes(model, code),
         )
-        done = inspect(party, model, self.request, inputs)
-        drafter = NoticeDrafter(
-            config, done.samples, self.goal, device_search(model, done.query, done.changeable)
-        )
+        done = inspect(party, model, request, inputs)
+        drafter = NoticeDrafter(config, done.samples, goal, device_search(model, done.query, done.changeable))
         cost, letters = meter.lap(party.peer), []
         for at, person in enumerate(done.samples.people.ids):
             draft = drafter.draft(person, done.letters, at, gives_advice=not done.changeable.is_empty, **cost)
@@ -95,43 +70,51 @@ class InspectionInputs:
         record = AlicesReport(
             subject=Subject(model=model.id, request=done.request, id=""),
             description=describe(config, model.id, purpose),
-            figures=self.validation.figures,
+            figures=validation.figures,
             points=done.points,
-            classes=model.outcome.classes,
-            curve_class=self.curve_class,
-            goal_sign=self.goal_sign,
+            classes=classes,
+            curve_class=code,
+            goal_sign=sign,
             letters=letters,
             **cost,
         )
-        write_atomically(self.out, write_file(done.sealed, record, done.shares, kind="report"))
-        return IssuedReport(model=model.id, request=done.request, file=self.out, code=done.code, **cost)
-
-    def _contrast_and_outcomes(self) -> tuple[Ints, Ints]:
-        model, code = self.validation.model, self.curve_class
-        classes, outcomes = model.setup.classes, model.rows.outcomes[model.rows.training[:TREND_ROWS]]
-        contrast = np.array([1 if code or not classes else -1])
-        if classes > 2:  # this class's logit, less the mean of the others'
-            contrast = (classes * (np.arange(classes) == code) - 1) / (classes - 1)
-        merits, count = np.zeros(len(outcomes)), np.count_nonzero(~np.isnan(outcomes))
-        merits[~np.isnan(outcomes)] = _merits(model, outcomes[~np.isnan(outcomes)], code)
-        threshold = max(_STANDARD_ERRORS * math.sqrt(count), _LEAST_CORRELATION * count, 1)
-        return to_fixed(contrast), to_fixed(merits / threshold)
+        write_atomically(out, write_file(done.sealed, record, done.shares, kind="report"))
+    return IssuedReport(model=model.id, request=done.request, file=out, code=done.code, **cost)
 
 
-def _merits(model: Model, outcomes: Floats, code: int) -> Floats:
+def _orientation(config: AliceConfig, model: Model, goal: Goal) -> tuple[int, int]:
+    """The class that the curves are about, and 1 if a higher curve leads towards the goal, or else -1."""
+    code, outcomes = goal.code or 0, model.rows.outcomes[model.rows.with_outcome(model.rows.training)]
+    if model.outcome.classes and config.data.favourable:
+        code = class_code(config.data.favourable, model.outcome)
+    elif len(model.outcome.classes) == 2 and goal.target().only_falls:
+        code = 1 - code
+    return code, 1 if (_outcome_scores(model, outcomes, code) * goal.promising(outcomes)).sum() >= 0 else -1
+
+
+def _contrast_and_outcomes(model: Model, code: int) -> tuple[Ints, Ints]:
+    classes, outcomes = model.setup.classes, model.rows.outcomes[model.rows.training[:TREND_ROWS]]
+    contrast = np.array([1 if code or not classes else -1])
+    if classes > 2:  # this class's logit, less the mean of the others'
+        contrast = (classes * (np.arange(classes) == code) - 1) / (classes - 1)
+    scores, count = np.zeros(len(outcomes)), np.count_nonzero(~np.isnan(outcomes))
+    scores[~np.isnan(outcomes)] = _outcome_scores(model, outcomes[~np.isnan(outcomes)], code)
+    threshold = max(_STANDARD_ERRORS * math.sqrt(count), _LEAST_CORRELATION * count, 1)
+    return to_fixed(contrast), to_fixed(scores / threshold)
+
+
+def _outcome_scores(model: Model, outcomes: Floats, code: int) -> Floats:
     """Standardised, and higher for the outcome that the curves are about."""
-    merits = (outcomes == code) * 1.0 if model.outcome.classes else rankdata(outcomes)
-    return np.asarray((merits - merits.mean()) / (merits.std() or 1))
+    scores = (outcomes == code) * 1.0 if model.outcome.classes else rankdata(outcomes)
+    return np.asarray((scores - scores.mean()) / (scores.std() or 1))
 
 
 def _sample_people(model: Model, code: int, sign: int) -> Floats:
     """A letter to someone who is approved holds no advice, and Alice must not tell Bob which rows look bad.
     So in most rows she replaces her half with the most similar one among her own model's worst fifth."""
     pool = model.pool[:_CANDIDATE_ROWS]
-    scores, encoded = (
-        sign * model.outcome.numbers(outputs_alone(model, pool))[:, code],
-        model.schema.encode(pool),
-    )
+    scores = sign * model.outcome.numbers(outputs_alone(model, pool))[:, code]
+    encoded = model.schema.encode(pool)
     worst, chosen = np.argsort(scores, kind="stable")[: len(pool) // 5], list(range(SAMPLES))
     for at in range(_ADVERSE_SAMPLES):
         chosen[at] = worst[np.linalg.norm(encoded[worst] - encoded[at], axis=1).argmin()]

@@ -1,25 +1,24 @@
 """The model card: one page that a validator can file, from a validation or from a whole model report."""
 
-import base64
 import contextlib
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from scfe_alice.model_report.results import CurvePoint, ModelReport
 from scfe_alice.validation import summary
 from scfe_alice.validation.model_description import Description
 from scfe_alice.validation.results import Validation
-from scfe_core.cli.console import show, show_table
+from scfe_core.cli.console import printable, show, show_table
 from scfe_joint.data.drift.stability_index import verdict_on
 from scfe_joint.notice.results import Notice
 from scfe_joint.notice.terminal import show_notice
 from scfe_joint.report.html_pages import write_page
+from scfe_joint.report.plotting import COLOURS, GREY, data_url, label, new_figure, plot_style
 
-_BLUE, _GREY = "#1f5fa8", "#767676"
 _PLOTTED_CLASSES = 6
 
 
@@ -28,11 +27,9 @@ def write_card(done: Validation, about: Description, path: Path) -> None:
     columns = [[own.name, "Alice", own.kind, about.rules[own.name]] for own in setup.alice]
     columns += [[own.name, "Bob", own.kind, "private to him"] for own in setup.bob]
     drift = [[name, f"{own:.3f}", verdict_on(own)] for name, own in (done.column_drift or {}).items()]
-    reach = (
-        max((abs(p.effect) + p.spread for own in report.curves.values() for p in own), default=0)
-        if report
-        else 0
-    )
+    with plot_style():
+        calibration, groups = _calibration(done), _groups(done) if done.groups else None
+        curves = _curves(report.curves) if report else {}
     write_page(
         Path(__file__).with_name("card.html.j2"),
         path,
@@ -43,10 +40,10 @@ def write_card(done: Validation, about: Description, path: Path) -> None:
         wording=summary,
         columns=(["Column", "Held by", "Type", "Rule for advice"], columns),
         drift=(["Column", "Stability index", ""], drift),
-        calibration=_calibration(done),
-        groups=_groups(done) if done.groups else None,
+        calibration=calibration,
+        groups=groups,
         importance=report and _importance(report),
-        curve_picture=lambda points: _curve(points, reach or 1),
+        curves=curves,
         curve_table=_curve_table,
         letter=_letter,
     )
@@ -96,19 +93,22 @@ def _curve_table(points: Sequence[CurvePoint]) -> summary.Table:
     return ["Value", "People", "Effect", "Spread"], rows
 
 
-def _curve(points: Sequence[CurvePoint], reach: float) -> str:
+def _curves(curves: Mapping[str, Sequence[CurvePoint]]) -> dict[str, str]:
     """All curves share one scale, so that a weak column looks weak."""
-    figure = Figure(figsize=(4.2, 2.6), layout="constrained")
-    axes, effects = figure.add_subplot(ylim=(-1.1 * reach, 1.1 * reach)), [own.effect for own in points]
-    axes.set_xlim(-0.5, len(points) - 0.5)
-    axes.axhline(0, color=_GREY, linewidth=0.5)
-    axes.errorbar(
-        range(len(points)), effects, [own.spread for own in points], fmt="o", color=_BLUE, markersize=4
-    )
-    axes.plot([own.effect for own in points if own.is_ordered], color=_BLUE)
-    labels = [own.label[:14] for own in points]
-    axes.set_xticks(range(len(points)), labels, parse_math=False, rotation=45, ha="right", fontsize=8)
-    return _picture(figure)
+    reach = 1.1 * max((abs(own.effect) + own.spread for own in chain(*curves.values())), default=0) or 1
+    pictures = {}
+    for name, points in curves.items():
+        figure, (axes,) = new_figure(1, 1, 2.6, 4.8)
+        places, effects = range(len(points)), [own.effect for own in points]
+        axes.set(xlim=(-0.5, max(len(points), 1) - 0.5), ylim=(-reach, reach))
+        axes.axhline(0, color=GREY, linewidth=0.8)
+        axes.errorbar(
+            places, effects, [own.spread for own in points], fmt="o", color=COLOURS[0], markersize=4
+        )
+        axes.plot([own.effect for own in points if own.is_ordered], color=COLOURS[0])
+        axes.set_xticks(places, [label(own.label) for own in points], rotation=45, ha="right", fontsize=8)
+        pictures[name] = data_url(figure)
+    return pictures
 
 
 def _letter(notice: Notice) -> str:
@@ -118,8 +118,8 @@ def _letter(notice: Notice) -> str:
 
 
 def _calibration(done: Validation) -> str:
-    figure = Figure(figsize=(5, 4), layout="constrained")
-    axes = figure.add_subplot(xlabel="Predicted", ylabel="Observed")
+    figure, (axes,) = new_figure(1, 1, 4, 5)
+    axes.set(xlabel="Predicted", ylabel="Observed")
     lines, shown = [], list(done.calibration.items())[:_PLOTTED_CLASSES]
     for _, bins in shown:
         predicted = [own.predicted for own in bins]
@@ -127,29 +127,20 @@ def _calibration(done: Validation) -> str:
         low, high = np.transpose([own.interval for own in bins])
         axes.fill_between(predicted, low, high, color=lines[-1].get_color(), alpha=0.15, linewidth=0)
     ends = [own.predicted for _, bins in shown for own in bins]
-    lines += axes.plot(*[[min(ends), max(ends)]] * 2, color=_GREY, linestyle="--", linewidth=1)
-    for text in axes.legend(
-        lines, [*(summary.predicted(done, name) for name, _ in shown), "perfect"]
-    ).get_texts():
-        text.set_parse_math(False)
-    return _picture(figure)
+    lines += axes.plot(*[[min(ends), max(ends)]] * 2, color=GREY, linestyle="--", linewidth=1)
+    axes.legend(lines, [*(printable(summary.predicted(done, name)) for name, _ in shown), "perfect"])
+    return data_url(figure)
 
 
 def _groups(done: Validation) -> str:
-    figure = Figure(figsize=(7, 1.2 + 0.35 * len(done.groups)), layout="constrained")
     panels = {"AUC" if done.metric == "auc" else "R²": [own.joint or 0 for own in done.groups]}
     if done.approvals:
         panels["Approved, %"] = [100 * own.approvals.rate for own in done.groups if own.approvals]
-    row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    figure, row = new_figure(1, len(panels), 1.2 + 0.35 * len(done.groups))
     for axes, (title, values) in zip(row, panels.items(), strict=True):
-        axes.barh(range(len(values)), values, color=_BLUE)
+        axes.barh(
+            range(len(values)), values, color=COLOURS[0], tick_label=[label(g.name) for g in done.groups]
+        )
         axes.set_title(title)
-    row[0].set_yticks(range(len(done.groups)), [own.name[:30] for own in done.groups], parse_math=False)
-    row[0].invert_yaxis()
-    return _picture(figure)
-
-
-def _picture(figure: Figure) -> str:
-    content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=130)
-    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
+        axes.invert_yaxis()
+    return data_url(figure)

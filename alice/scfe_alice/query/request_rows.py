@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from scfe_alice.query.request import Ids, Request
 from scfe_core.config.parties import AliceConfig
-from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_IDS_PER_REQUEST
 from scfe_core.text_normalisation import fold, normalise
@@ -112,9 +111,10 @@ def _given(config: AliceConfig, request: Request) -> dict[str, Mapping[str, obje
 
 
 def _stored_rows(config: AliceConfig, present: LiveTable, model: Model, request: Request) -> RequestRows:
-    people = _as_stored(model, config.data, request.ids)
+    stored = model.people.row_of  # a model keeps the spelling that it was stored with
+    people = [own if own in stored else config.data.canonical_id(own) for own in _listed(request.ids)]
     wanted = set(people) - ErasedPeople(config).among(people)
-    known = {person for person in wanted if person in model.people.row_of}
+    known = {person for person in wanted if person in stored}
     outdated = present.outdated(model, known)
     if outdated:
         log.warning("%s", _CHANGED)
@@ -139,12 +139,9 @@ def _live_rows(config: AliceConfig, present: LiveTable, model: Model, request: R
     if needs_table and (objection := present.objection(model)):
         raise InputError(objection, "correct it; if it is right, run `prepare`, or `refresh --accept-shift`")
     table, unreadable = present.read(model, wanted, given)
-    obstacles = {person: NOT_HELD for person in people if person not in table.row_of} | _unreadable(
-        unreadable
-    )
-    return RequestRows(
-        people, model.with_people(table), True, present.as_of if needs_table else now(), obstacles
-    )
+    obstacles = {person: NOT_HELD for person in people if person not in table.row_of}
+    as_of = present.as_of if needs_table else now()
+    return RequestRows(people, model.with_people(table), True, as_of, obstacles | _unreadable(unreadable))
 
 
 def _unreadable(causes: dict[str, str]) -> dict[str, NoAnswer]:
@@ -154,21 +151,8 @@ def _unreadable(causes: dict[str, str]) -> dict[str, NoAnswer]:
     }
 
 
-def rows_of(model: Model, data: DataSource, ids: Ids) -> list[int]:
-    people = _as_stored(model, data, ids)
-    for place, person in enumerate(people):
-        if person not in model.people.row_of:
-            raise NOT_SHARED.error(place, len(people))
-    return [model.people.row_of[person] for person in people]
-
-
 def _listed(ids: Ids) -> list[str]:
     people = [normalise(str(person)) for person in ([ids] if isinstance(ids, str | int) else ids)]
     if not 0 < len(people) <= MAX_IDS_PER_REQUEST:
         raise InputError(f"give between 1 and {MAX_IDS_PER_REQUEST:,} IDs, not {len(people):,}")
     return people
-
-
-def _as_stored(model: Model, data: DataSource, ids: Ids) -> list[str]:
-    """A model keeps the spelling that it was stored with."""
-    return [person if person in model.people.row_of else data.canonical_id(person) for person in _listed(ids)]

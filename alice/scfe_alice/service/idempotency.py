@@ -1,4 +1,4 @@
-"""Answers one request to its end: again after Bob restarts, and from the records for a key that was seen."""
+"""Answers a request once: it is tried again after Bob restarts, and a key that was seen gets its reply."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +9,7 @@ import sqlalchemy as sql
 
 from scfe_alice.client import Alice
 from scfe_alice.query.request import Action, Request
-from scfe_alice.service.schemas import ExplainBody, NoticeBody, PredictBody, Question
+from scfe_alice.service.schemas import ExplainBody, NoticeBody, PredictBody, RequestBody
 from scfe_core.errors import InputError, PeerError, PeerRefusedError
 from scfe_core.http.errors import Rejection
 from scfe_core.randomness import random_bytes
@@ -20,8 +20,8 @@ from scfe_joint.results import Result
 _KEY_DAYS = 1
 _ATTEMPTS = 2
 """The second dials for as long as `timeout` allows, which is time for Bob to restart."""
-_OPEN = (PeerError.code, PeerRefusedError.code)
-_ACTIONS: dict[type[Question], Action] = {
+_RETRIED = (PeerError.code, PeerRefusedError.code)
+ACTIONS: dict[type[RequestBody], Action] = {
     PredictBody: "predict",
     ExplainBody: "explain",
     NoticeBody: "notice",
@@ -30,7 +30,7 @@ Line = dict[str, Any]
 
 
 @dataclass
-class _KeptReplies:
+class _StoredReplies:
     """The results of one request, a row for each person, so that an erasure takes only theirs."""
 
     records: Records
@@ -77,45 +77,44 @@ class _KeptReplies:
             database.execute(replies.insert(), rows)
 
 
-class Answering:
-    def __init__(self, alice: Alice) -> None:
-        self._alice, self._records = alice, Records.of(alice.config)
-
-    def answer(
-        self, question: Question, key: str | None, is_wanted: Callable[[], bool] = lambda: True
-    ) -> list[Line]:
-        """A line for each ID. The caller holds the key's lock."""
-        state, retention = self._records.state, self._alice.config.retention_days
-        if question.model not in (None, *(own.name for own in state.path.glob("models/*"))):
-            raise InputError("there is no such model", "/v1/models lists them")
-        asked = json.dumps(question.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
-        store = _KeptReplies(
-            self._records,
-            name=state.key("reply", key).hex() if key else random_bytes(16, "request").hex(),
-            question=state.key("question", type(question).__name__, asked).hex(),
-            expires=timestamp(-min(_KEY_DAYS, retention or _KEY_DAYS)) if key else None,
-        )
-        lines = store.kept(question.ids)
-        for _ in range(_ATTEMPTS):
-            store.places = [at for at in range(len(question.ids)) if at not in lines or _is_open(lines[at])]
-            if store.places:
-                lines |= zip(store.places, self._ask(question, store, is_wanted), strict=True)
-            if not any(own.get("code") == PeerError.code and own["request"] for own in lines.values()):
-                break  # it is finished, or a peer could not even be reached
-        return [lines[place] for place in range(len(question.ids))]
-
-    def _ask(self, question: Question, store: _KeptReplies, is_wanted: Callable[[], bool]) -> list[Line]:
-        results: list[Result] = []
-        ids, spelt = [question.ids[at] for at in store.places], self._alice.config.data.canonical_id
-        arguments: dict[str, Any] = dict(question) | {"ids": ids}
-        if question.values and len(ids) < len(question.ids):
-            rest = set(map(spelt, ids))
-            arguments["values"] = {own: cells for own, cells in question.values.items() if spelt(own) in rest}
-            arguments["live"] = True
-        hooks: dict[str, Any] = {"each": results.append, "unanswered": results.append, "is_wanted": is_wanted}
-        self._alice.answer(Request(_ACTIONS[type(question)], **arguments, **hooks, replies=store))
-        return [own.model_dump(mode="json") for own in results]
+def answer_once(
+    alice: Alice, body: RequestBody, key: str | None, is_wanted: Callable[[], bool] = lambda: True
+) -> list[Line]:
+    """A line for each ID. The caller holds the lock of the idempotency `key`."""
+    records, retention = Records.of(alice.config), alice.config.retention_days
+    state = records.state
+    if body.model not in (None, *(own.name for own in state.path.glob("models/*"))):
+        raise InputError("there is no such model", "/v1/models lists them")
+    asked = json.dumps(body.model_dump(mode="json", exclude_defaults=True), sort_keys=True)
+    store = _StoredReplies(
+        records,
+        name=state.key("reply", key).hex() if key else random_bytes(16, "request").hex(),
+        question=state.key("question", type(body).__name__, asked).hex(),
+        expires=timestamp(-min(_KEY_DAYS, retention or _KEY_DAYS)) if key else None,
+    )
+    lines = store.kept(body.ids)
+    for _ in range(_ATTEMPTS):
+        store.places = [
+            at for at in range(len(body.ids)) if at not in lines or lines[at].get("code") in _RETRIED
+        ]
+        if store.places:
+            lines |= zip(store.places, _ask(alice, body, store, is_wanted), strict=True)
+        if not any(own.get("code") == PeerError.code and own["request"] for own in lines.values()):
+            break  # it is finished, or a peer could not even be reached
+    return [lines[place] for place in range(len(body.ids))]
 
 
-def _is_open(line: Line) -> bool:
-    return line.get("code") in _OPEN
+def _ask(alice: Alice, body: RequestBody, store: _StoredReplies, is_wanted: Callable[[], bool]) -> list[Line]:
+    results: list[Result] = []
+    ids, spelt = [body.ids[at] for at in store.places], alice.config.data.canonical_id
+    arguments: dict[str, Any] = dict(body) | {
+        "ids": ids,
+        "each": results.append,
+        "unanswered": results.append,
+    }
+    if body.values and len(ids) < len(body.ids):
+        rest = set(map(spelt, ids))
+        arguments["values"] = {own: cells for own, cells in body.values.items() if spelt(own) in rest}
+        arguments["live"] = True
+    alice.answer(Request(ACTIONS[type(body)], **arguments, is_wanted=is_wanted, replies=store))
+    return [own.model_dump(mode="json") for own in results]

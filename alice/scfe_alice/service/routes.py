@@ -13,16 +13,9 @@ from fastapi.responses import JSONResponse, Response
 
 from scfe_alice.client import Alice
 from scfe_alice.query.results.notice_files import SealedNotice
-from scfe_alice.service.idempotency import Answering, Line
+from scfe_alice.service.idempotency import ACTIONS, Line, answer_once
 from scfe_alice.service.readiness import HealthCheck
-from scfe_alice.service.schemas import (
-    ExplainBody,
-    Health,
-    NoticeBody,
-    PredictBody,
-    Question,
-    Reply,
-)
+from scfe_alice.service.schemas import ExplainBody, Health, NoticeBody, PredictBody, Reply, RequestBody
 from scfe_core.config.parties import AliceConfig
 from scfe_core.config.sections.service import Service
 from scfe_core.errors import BusyError, ScfeError
@@ -48,19 +41,17 @@ Key = Annotated[
 
 
 class _Requests:
-    """Admits each question, and lets only one request with a given key run, on whichever replica."""
+    """Admits each request, and lets only one request with a given key run, on whichever replica."""
 
-    def __init__(
-        self, answering: Answering, records: Records, workers: Workers, registry: metrics.CollectorRegistry
-    ) -> None:
-        self._answering, self._records, self._workers = answering, records, workers
+    def __init__(self, alice: Alice, workers: Workers, registry: metrics.CollectorRegistry) -> None:
+        self._alice, self._records, self._workers = alice, Records.of(alice.config), workers
         self._admitted_keys: set[str] = set()
         labels = ["action", "code"]
         self._answers = metrics.Counter("scfe_answers", "IDs, by outcome.", labels, registry=registry)
 
-    async def answer(self, action: str, request: Request, question: Question, key: str | None) -> Response:
-        work = partial(self._answering.answer, question, key)
-        run = partial(self._workers.run, request, len(question.ids))
+    async def answer(self, request: Request, body: RequestBody, key: str | None) -> Response:
+        work = partial(answer_once, self._alice, body, key)
+        run = partial(self._workers.run, request, len(body.ids))
         if not key:
             lines = await run(work)
         elif key in self._admitted_keys:
@@ -75,7 +66,7 @@ class _Requests:
                 self._admitted_keys.remove(key)
         codes = Counter(line.get("code", "ok") for line in lines)
         for code, count in codes.items():
-            self._answers.labels(action, code).inc(count)
+            self._answers.labels(ACTIONS[type(body)], code).inc(count)
         if "ok" not in codes and (failed := next((own for own in lines if own["code"] in STATUS), None)):
             raise Rejection(STATUS[failed["code"]], failed["code"], failed["error"])
         return JSONResponse({"answers": lines})
@@ -96,40 +87,40 @@ def _still_running() -> Rejection:
     )
 
 
-def create_app(alice: Alice, answering: Answering, settings: Service, token: str | None) -> FastAPI:
+def create_app(alice: Alice, settings: Service, token: str | None) -> FastAPI:
     app, workers, registry = new_app("scfe: Alice's service", _DESCRIPTION, settings, token)
-    requests, check = _Requests(answering, Records.of(alice.config), workers, registry), HealthCheck(alice)
-    example: dict[str, Any]
-    example, goal = {"ids": ["example-id"]}, _example_goal(alice.config)
+    requests, check = _Requests(alice, workers, registry), HealthCheck(alice)
+    example: dict[str, Any] = {"ids": ["example-id"]}
+    goal = _example_goal(alice.config)
     consented = example | {"consents": {"example-id": "consent-token-from-the-person"}}
     post = partial(app.post, tags=["Answers"])
 
     @post("/v1/predict", summary="Decide or predict", response_model=Reply[Prediction])
     async def predict(
         request: Request,
-        question: Annotated[PredictBody, Body(examples=[consented])],
+        body: Annotated[PredictBody, Body(examples=[consented])],
         idempotency_key: Key = None,
     ) -> Any:
         """The decision about each person, and the prediction if Bob's policy releases it."""
-        return await requests.answer("predict", request, question, idempotency_key)
+        return await requests.answer(request, body, idempotency_key)
 
     @post("/v1/notice", summary="Write sealed notices", response_model=Reply[SealedNotice])
     async def notice(
         request: Request,
-        question: Annotated[NoticeBody, Body(examples=[consented | goal])],
+        body: Annotated[NoticeBody, Body(examples=[consented | goal])],
         idempotency_key: Key = None,
     ) -> Any:
         """The decision, and a file with its reasons and advice that only the person's code opens."""
-        return await requests.answer("notice", request, question, idempotency_key)
+        return await requests.answer(request, body, idempotency_key)
 
     @post("/v1/explain", summary="Explain openly", response_model=Reply[Explanation])
     async def explain(
         request: Request,
-        question: Annotated[ExplainBody, Body(examples=[example | goal])],
+        body: Annotated[ExplainBody, Body(examples=[example | goal])],
         idempotency_key: Key = None,
     ) -> Any:
         """Changes that would reach the goal, shown to Alice. Bob's policy must allow open explanations."""
-        return await requests.answer("explain", request, question, idempotency_key)
+        return await requests.answer(request, body, idempotency_key)
 
     @app.get("/v1/models", summary="List the models", tags=["Models"])
     def models() -> list[StoredModel]:

@@ -14,7 +14,7 @@ Answer = TypeVar("Answer", bound=Prediction)
 Id = Annotated[str, StringConstraints(min_length=1, max_length=MAX_NAME_LENGTH)]
 
 
-class Question(Record):
+class RequestBody(Record):
     ids: list[Id] = Field(min_length=1, description="The people, by the ID that both parties share.")
     consents: dict[Id, Annotated[str, StringConstraints(max_length=2000)]] | None = Field(
         None, description="Each person's consent token, by ID. One buys one `notice` or `predict`."
@@ -26,11 +26,11 @@ class Question(Record):
     )
 
 
-class PredictBody(Question):
+class PredictBody(RequestBody):
     fall_back: bool = Field(False, description="Where Bob lacks a person or is down, predict without him.")
 
 
-class SearchBody(Question):
+class SearchBody(RequestBody):
     goal: str | None = Field(None, description="By default, the one under `decision`.")
     k: int = Field(10, ge=1, le=MAX_K, description="The most options to give.")
     max_changes: int | None = Field(

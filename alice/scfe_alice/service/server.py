@@ -6,7 +6,6 @@ from pathlib import Path
 
 from scfe_alice.client import Alice
 from scfe_alice.query.request import checked
-from scfe_alice.service.idempotency import Answering
 from scfe_alice.service.routes import create_app
 from scfe_core.config.sections.service import Service
 from scfe_core.errors import ScfeError
@@ -21,8 +20,8 @@ def serve(config: Path, listen: str | None) -> None:
     with Alice(config, progress=False) as alice:
         given = {"listen": listen} if listen else {}
         settings = checked(Service, alice.config.service.model_dump() | given, "--listen")
-        answering, stopped = Answering(alice), threading.Event()
-        server = HttpServer(create_app(alice, answering, settings, read_token(settings)), settings)
+        stopped = threading.Event()
+        server = HttpServer(create_app(alice, settings, read_token(settings)), settings)
         threading.Thread(target=_keep_up, args=(alice, stopped), daemon=True).start()
         try:
             server.serve_forever()

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -113,8 +114,8 @@ class ValidationInputs:
 
 
 def goal_of(config: AliceConfig, model: Model) -> Goal | None:
-    if decider := DecisionRule.of(config.decision, model.outcome):
-        return decider.goal
+    if rule := DecisionRule.of(config.decision, model.outcome):
+        return rule.goal
     return parse_goal(config.data.favourable, model.outcome) if config.data.favourable else None
 
 
@@ -139,10 +140,8 @@ def _groups(
     config: AliceConfig, by: str, people: list[str], among: Bools
 ) -> tuple[dict[str, tuple[str, ...]], list[Bools]]:
     """Each group's name with the labels that are pooled in it, and who is in each."""
-    column, names = (
-        _column(config, by, "--by", [people[at] for at in np.flatnonzero(among)]),
-        np.full(len(people), None),
-    )
+    column = _column(config, by, "--by", list(compress(people, among)))
+    names = np.full(len(people), None)
     names[among] = group_names(*column)
     pairs = sorted(set(zip(names[among], group_labels(*column), strict=True)))
     distinct = sorted(set(names[among]), key=lambda name: (name.startswith("("), name))

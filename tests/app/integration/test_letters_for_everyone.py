@@ -13,7 +13,6 @@ from fastapi.testclient import TestClient
 
 import scfe
 from scfe_alice.query import job as alices
-from scfe_alice.service.idempotency import Answering
 from scfe_alice.service.routes import create_app
 from scfe_core.config.sections.service import Service
 from scfe_core.errors import InputError, OutageError, PeerRefusedError, ScfeError
@@ -92,7 +91,7 @@ def test_without_declared_columns_her_own_letter_has_reasons_alone_also_over_htt
     edit_config(rehearsal, "alice", columns={"rooms": {}, "plan": {}})
     question = {"ids": ["new-1"], "consents": {}, "fall_back": True}
     with scfe.Alice(rehearsal.config("alice"), progress=False) as alice:
-        http = TestClient(create_app(alice, Answering(alice), Service(), None), "http://127.0.0.1")
+        http = TestClient(create_app(alice, Service(), None), "http://127.0.0.1")
         first, again = (
             http.post("/v1/notice", json=question, headers={"Idempotency-Key": "a"}).json() for _ in "12"
         )

@@ -9,8 +9,8 @@ import pytest
 
 from scfe.cli.main import app
 from scfe.rehearsal import Rehearsal
-from scfe_alice.cli.constraint_options import parse_constraints
 from scfe_alice.cli.main import app as alice_app
+from scfe_alice.cli.query_runner import parse_constraints
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import AliceConfig, BobConfig
 from scfe_core.errors import InputError
@@ -60,15 +60,8 @@ def test_constraints_may_hold_booleans_and_name_columns_by_number(alice):
 
 def test_a_pair_parts_where_the_name_ends():
     pairs = ["debt>=90d=5", "income=<=50K", "plan=basic=1"]
-    rules = parse_constraints(
-        never=[],
-        increase=[],
-        decrease=[],
-        minima=["debt>=90d=1"],
-        maxima=["debt>=90d=70"],
-        allowed=pairs,
-        columns=["Debt>=90d", "income", "plan=basic"],
-    )
+    options = {"min": ["debt>=90d=1"], "max": ["debt>=90d=70"], "allowed": pairs}
+    rules = parse_constraints(options, ["Debt>=90d", "income", "plan=basic"])
     assert rules == {
         "debt>=90d": {"min": "1", "max": "70", "allowed": ["5"]},
         "income": {"allowed": ["<=50K"]},

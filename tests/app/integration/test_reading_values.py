@@ -10,7 +10,6 @@ import pytest
 from fastapi.testclient import TestClient
 
 from scfe.rehearsal import Rehearsal
-from scfe_alice.service.idempotency import Answering
 from scfe_alice.service.routes import create_app
 from scfe_core.config.sections.service import Service
 from scfe_core.errors import InputError
@@ -64,7 +63,7 @@ def test_own_cells_give_the_stored_answer_by_every_route(serving):
     with in_threads(serving) as alice:
         stored = answers(alice, list(given))
         assert answers(alice, list(given), values=given) == answers(alice, list(given), live=True) == stored
-        with TestClient(create_app(alice, Answering(alice), Service(), None), "http://127.0.0.1") as http:
+        with TestClient(create_app(alice, Service(), None), "http://127.0.0.1") as http:
             first, *others = http.post("/v1/predict", json={"ids": list(values), "values": values}).json()[
                 "answers"
             ]

@@ -8,7 +8,7 @@ import pytest
 
 import scfe
 from scfe_alice.query import job as alices
-from scfe_alice.service.idempotency import Answering
+from scfe_alice.service.idempotency import answer_once
 from scfe_alice.service.schemas import NoticeBody, PredictBody
 from scfe_bob.query import job as bobs
 from scfe_core.errors import OutageError, PeerError, ScfeError
@@ -99,10 +99,10 @@ def test_a_key_fetches_a_cut_off_notice_whole(rehearsal, monkeypatch, tmp_path, 
     fail_once(monkeypatch, *step)
     with in_threads(rehearsal) as alice:
         try:
-            lines = Answering(alice).answer(question, "key")
+            lines = answer_once(alice, question, "key")
         except OutageError:
-            lines = Answering(alice).answer(question, "key")
-        assert Answering(alice).answer(question, "key") == lines
+            lines = answer_once(alice, question, "key")
+        assert answer_once(alice, question, "key") == lines
     for line in lines:
         (tmp_path / line["file"]).write_text(line["content"])
         notice = scfe.open_notice(
@@ -121,9 +121,9 @@ def test_erasing_one_person_mid_batch_costs_the_others_nothing(rehearsal, monkey
 
     monkeypatch.setattr(alices.QueryJob, "combine", erase_first)
     with in_threads(rehearsal) as alice:
-        lines, again = (Answering(alice).answer(question, "key") for _ in range(2))
+        lines, again = (answer_once(alice, question, "key") for _ in range(2))
         scfe.erase(rehearsal.config("alice"), "0003")
-        last = Answering(alice).answer(question, "key")
+        last = answer_once(alice, question, "key")
     codes = [[own.get("code") for own in each] for each in (lines, again, last)]
     assert codes == [[None, "unknown", None]] * 2 + [[None, "unknown", "unknown"]]
     assert last[0] == lines[0] and queries_spent(rehearsal) == 3
@@ -133,7 +133,7 @@ def test_erasing_one_person_mid_batch_costs_the_others_nothing(rehearsal, monkey
 def test_a_caller_who_has_left_is_not_charged(rehearsal):
     wanted = iter([True, False])
     with in_threads(rehearsal) as alice, pytest.raises(ScfeError, match="has left"):
-        Answering(alice).answer(PredictBody(ids=["0001"]), None, lambda: next(wanted))
+        answer_once(alice, PredictBody(ids=["0001"]), None, lambda: next(wanted))
     assert queries_spent(rehearsal) == 0
 
 
@@ -142,11 +142,11 @@ def test_a_private_look_up_that_is_cut_off_is_paid_for_once_and_buys_one_answer(
     with in_threads(rehearsal) as alice:
         for count, step in enumerate([*steps, *STEPS[1:3]], 1):
             fail_once(monkeypatch, *step)
-            assert all("prediction" in own for own in Answering(alice).answer(body, f"key {count}"))
+            assert all("prediction" in own for own in answer_once(alice, body, f"key {count}"))
             assert queries_spent(rehearsal) == 3 * count
         with records_in(rehearsal.folder / "alice-state").writing() as database:
             database.execute(tables.replies.delete())
-        Answering(alice).answer(body, "key 1")  # the same points, whose look-ups have been used
+        answer_once(alice, body, "key 1")  # the same points, whose look-ups have been used
     assert queries_spent(rehearsal) == 12
 
 

@@ -16,7 +16,6 @@ from fastapi.testclient import TestClient
 from pydantic import ValidationError
 
 import scfe
-from scfe_alice.service.idempotency import Answering
 from scfe_alice.service.routes import create_app
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import BobConfig
@@ -38,7 +37,7 @@ def rehearsal(tiny_rehearsal, tmp_path):
 
 
 def client(alice, token=None, **settings):
-    return TestClient(create_app(alice, Answering(alice), Service(**settings), token), "http://127.0.0.1")
+    return TestClient(create_app(alice, Service(**settings), token), "http://127.0.0.1")
 
 
 def eventually(is_so, seconds=120):
@@ -121,7 +120,9 @@ def test_every_fault_is_json_with_a_code(rehearsal):
 
 def test_a_full_queue_turns_callers_away(rehearsal, monkeypatch):
     began, may_end = threading.Event(), threading.Event()
-    monkeypatch.setattr(Answering, "answer", lambda *_: began.set() or (may_end.wait(60) and []))
+    monkeypatch.setattr(
+        "scfe_alice.service.routes.answer_once", lambda *_: began.set() or (may_end.wait(60) and [])
+    )
     with scfe.Alice(rehearsal.config("alice")) as alice, client(alice, workers=1, max_queue=0) as http:
         with ThreadPoolExecutor(1) as pool:
             first = pool.submit(http.post, "/v1/predict", json={"ids": ["0001"]})
@@ -133,7 +134,9 @@ def test_a_full_queue_turns_callers_away(rehearsal, monkeypatch):
 
 def test_a_running_key_gets_409_from_every_replica_and_takes_no_place(rehearsal, monkeypatch):
     began, may_end = threading.Event(), threading.Event()
-    monkeypatch.setattr(Answering, "answer", lambda *_: began.set() or (may_end.wait(60) and []))
+    monkeypatch.setattr(
+        "scfe_alice.service.routes.answer_once", lambda *_: began.set() or (may_end.wait(60) and [])
+    )
     asked = {"json": {"ids": ["0001"]}, "headers": {"Idempotency-Key": "application-7"}}
     with (
         scfe.Alice(rehearsal.config("alice")) as alice,

@@ -72,7 +72,7 @@ def test_the_figures_are_the_twins_and_bob_is_opened_nothing(rehearsal, tmp_path
     assert done["approval_ratio"] == pytest.approx(rates.min() / rates.max())
     assert not any(b'"validation"' in header for header in headers)
     page = (tmp_path / "card.html").read_text()
-    assert page.count("data:image/png") == 2 and "&lt;b&gt;$f" in page and "<b>" not in page
+    assert page.count("data:image/svg") == 2 and "&lt;b&gt;$f" in page and "<b>" not in page
     assert "&lt;b&gt;Loans" in page
     entries = [own for own in ledger_in(rehearsal.folder / "bob-state").entries() if own.action == "validate"]
     assert [own.outcome for own in entries] == ["released", "released", "refused"]

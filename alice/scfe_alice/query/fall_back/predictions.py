@@ -1,18 +1,21 @@
 """Predictions from Alice's own experts, for when Bob does not answer."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from scfe_alice.goal.decision_rule import DecisionRule
-from scfe_alice.query.request_rows import RequestRows
+from scfe_alice.query.fall_back.notices import own_notice
+from scfe_alice.query.request import Request
+from scfe_alice.query.request_rows import RequestRows, request_rows
 from scfe_alice.query.results.builders import blank_prediction, verdict
-from scfe_core.config.sections.knock_outs import KnockOutRule
+from scfe_core.config.parties import AliceConfig
 from scfe_core.errors import InputError
 from scfe_core.structure.knock_outs import KnockOuts
 from scfe_core.type_aliases import Floats, Ints, Tick
+from scfe_joint.data.live_table import LiveTable
 from scfe_joint.families.lookup import family_of
 from scfe_joint.model.predictor import Examples
 from scfe_joint.model.storage.store import Model
@@ -23,7 +26,7 @@ _WARNING = "This is from Alice's columns alone, without Bob's, and so is less ac
 
 
 def outputs_alone(model: Model, values: Floats, tick: Tick = lambda _: None) -> Ints:
-    """In the form of the joint model's."""
+    """The outputs of Alice's own model for these rows, in the form of the joint model's."""
     rows, outcome = model.rows, model.outcome
     kept = rows.training[~np.isnan(rows.outcomes[rows.training])]  # some may have been erased
     labels = outcome.labels(rows.outcomes[kept], clip=True)
@@ -32,20 +35,12 @@ def outputs_alone(model: Model, values: Floats, tick: Tick = lambda _: None) -> 
     return to_fixed(outcome.from_logits(logits) if outcome.classes else logits)
 
 
-@dataclass
 class FallBack:
-    """For one request."""
+    """Answers one request from Alice's own model. `rows` are hers for the people in it."""
 
-    rows: RequestRows
-    present: Callable[[], RequestRows]
-    """Her present rows, for people who have no stored one."""
-    rule: DecisionRule | None
-    knock_outs: Sequence[KnockOutRule]
-    finish: Callable[[Model, Prediction], Prediction] | None = None
-    """Makes a notice of a prediction. The model holds the person's row."""
-
-    def __post_init__(self) -> None:
-        setup = self.rows.model.setup
+    def __init__(self, config: AliceConfig, request: Request, rows: RequestRows, present: LiveTable) -> None:
+        self._config, self._request, self._rows, self._present = config, request, rows, present
+        self._rule, setup = DecisionRule.of(config.decision, rows.model.outcome), rows.model.setup
         if not family_of(setup).can_fall_back:
             raise InputError(
                 f"a `{setup.preparation.model}` model has no part that predicts without Bob",
@@ -56,24 +51,25 @@ class FallBack:
         return self._rows_of(person).has_row(person)
 
     def answers(self, people: Collection[str]) -> dict[str, Prediction]:
-        answers = {}
-        for is_live in (False, True):
-            if some := [own for own in people if self._rows_of(own).is_live == is_live]:
-                rows = self._rows_of(some[0])
-                table = rows.model.people.take([rows.model.people.row_of[own] for own in some])
-                failed = KnockOuts(self.knock_outs, table.fields).failed(table.values)
-                for person, outputs, rules in zip(
-                    some, outputs_alone(rows.model, table.values), failed, strict=True
-                ):
-                    own = {"fell_back": True, "warnings": (_WARNING, *rows.warnings(person))}
-                    own |= verdict(rows.model.outcome, outputs, self.rule, is_cleared=not rules.any())
-                    told = blank_prediction(rows, person).model_copy(update=own)
-                    answers[person] = self.finish(rows.model, told) if self.finish else told
-        return answers
+        stored = [own for own in people if not self._rows_of(own).is_live]
+        live = [own for own in people if self._rows_of(own).is_live]
+        return {told.id: told for some in (stored, live) if some for told in self._answers(some)}
+
+    def _answers(self, people: Sequence[str]) -> Iterator[Prediction]:
+        rows = self._rows_of(people[0])
+        model, table = rows.model, rows.model.people.take([rows.model.people.row_of[own] for own in people])
+        failed = KnockOuts(self._config.knock_outs, table.fields).failed(table.values)
+        for person, outputs, rules in zip(people, outputs_alone(model, table.values), failed, strict=True):
+            own = {"fell_back": True, "warnings": (_WARNING, *rows.warnings(person))}
+            own |= verdict(model.outcome, outputs, self._rule, is_cleared=not rules.any())
+            told = blank_prediction(rows, person).model_copy(update=own)
+            is_notice = self._request.action == "notice"
+            yield own_notice(self._config, self._request, self._rule, model, told) if is_notice else told
 
     def _rows_of(self, person: str) -> RequestRows:
-        return self.rows if self.rows.is_live or self.rows.has_row(person) else self._present
+        return self._rows if self._rows.is_live or self._rows.has_row(person) else self._live_rows
 
     @cached_property
-    def _present(self) -> RequestRows:
-        return self.present()
+    def _live_rows(self) -> RequestRows:
+        """For people who have no stored row."""
+        return request_rows(self._config, self._present, self._rows.model, replace(self._request, live=True))
