@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from scfe_core.config.parties import AliceConfig, BobConfig
 from scfe_core.config.sections.data import ColumnRule
 from scfe_core.config.sections.study import Search
 from scfe_core.errors import InputError
-from scfe_core.state.folder import StateFolder
 from scfe_core.state.records import Records
 from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Table
@@ -21,7 +21,6 @@ from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.data.linkage.identifiers import Identifiers
 from scfe_joint.data.linkage.multi_pass_matching import link_in_the_clear
 from scfe_joint.data.own_table import read_matched_ids, read_own_table
-from scfe_joint.families.interface import Parts
 from scfe_joint.families.lookup import family_of
 from scfe_joint.goal.shares.goal_check import Margins
 from scfe_joint.goal.shares.goal_encoding import EncodedGoal
@@ -35,7 +34,7 @@ from scfe_joint.search.candidates.search_input import SearchInput, value_words
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.pool_search import Candidates, propose
 from scfe_joint.search.sparse_search import find, in_order
-from scfe_mpc.engine import ClearEngine
+from scfe_mpc.engine import ClearEngine, Owner
 from scfe_mpc.ranking.sort_keys import FAULT
 
 
@@ -52,17 +51,17 @@ class Found(NamedTuple):
 class Twin:
     def __init__(self, alice: AliceConfig, bob: BobConfig, model: str | None = None) -> None:
         self.configs = alice, bob
-        self._states = StateFolder(alice.state, "alice"), StateFolder(bob.state, "bob")
         self.alice = open_model(Records.of(alice), model)
         self.bob = open_model(Records.of(bob), self.alice.id)
         self.stored = self.alice, self.bob
         self.alice, self.bob = _without_erased(self.alice, self.bob), _without_erased(self.bob, self.alice)
+        self.models: dict[Owner, Model] = {"alice": self.alice, "bob": self.bob}
         self.setup, self.outcome = self.alice.setup, self.alice.outcome
         self.schema = Schema(columns=self.alice.schema.columns + self.bob.schema.columns)
-        parts: Parts = {"alice": self.alice.parts, "bob": self.bob.parts}
+        parts = {side: model.parts for side, model in self.models.items()}
         self.predictor = family_of(self.setup).predictor(parts, ClearEngine(), None)
 
-    @property
+    @cached_property
     def people(self) -> Table:
         return _joined(self.alice.people, self.bob.people)
 

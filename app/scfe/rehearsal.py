@@ -30,12 +30,12 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 _PAIR: tuple[NodeSetup[Any], ...] = (ALICE, BOB)
-_GRANTS = "open_explanations pool attributions live validation inspection synthetic"
+_GRANTS = ("open_explanations", "pool", "attributions", "live", "validation", "inspection", "synthetic")
 _ALICES = {"max_peer_rows": MAX_ROWS, "study": {"generator": "sample"}}
 GENEROUS_POLICY = {
     "require_consent": False,
     "release": "prediction",
-    **{f"allow_{name}": True for name in _GRANTS.split()},
+    **{f"allow_{name}": True for name in _GRANTS},
     "max_k": MAX_K,
     "max_peer_rows": MAX_ROWS,
     "max_queries": 1_000_000,
@@ -111,16 +111,8 @@ class Rehearsal:
         from scfe.table_split import split_columns
 
         hers, his, id, target = split_columns(frame, target=target, bob=bob, id=id)
-        return cls.create(
-            folder,
-            hers,
-            his,
-            id=id,
-            target=target,
-            alice_settings=alice_settings,
-            bob_settings=bob_settings,
-            helper=helper,
-        )
+        settings = {"alice_settings": alice_settings, "bob_settings": bob_settings}
+        return cls.create(folder, hers, his, id=id, target=target, helper=helper, **settings)
 
     def config(self, role: Role) -> Path:
         return self.folder / f"{role}.yaml"
@@ -162,15 +154,13 @@ class Rehearsal:
         """Both IDs, in the columns `alice` and `bob`, of everyone whom `link` finds in the present tables."""
         import pandas as pd
 
-        configs = load_config(self.config("alice"), AliceConfig), load_config(self.config("bob"), BobConfig)
-        return pd.DataFrame(linked_pairs(*configs), columns=["alice", "bob"], dtype=object)
+        return pd.DataFrame(linked_pairs(*self._configs()), columns=["alice", "bob"], dtype=object)
+
+    def _configs(self) -> tuple[AliceConfig, BobConfig]:
+        return load_config(self.config("alice"), AliceConfig), load_config(self.config("bob"), BobConfig)
 
     def _twin(self) -> Twin:
-        return Twin(
-            load_config(self.config("alice"), AliceConfig),
-            load_config(self.config("bob"), BobConfig),
-            self.model,
-        )
+        return Twin(*self._configs(), self.model)
 
     def _nodes(self) -> list[NodeCommand]:
         configs: list[BobConfig | HelperConfig] = [load_config(self.config("bob"), BobConfig)]
@@ -216,5 +206,4 @@ def _data_path(folder: Path, role: Role, table: "PathLike | pd.DataFrame") -> st
 def _outputs(twin: Twin, frame: "pd.DataFrame") -> Ints:
     from scfe_core.tables.loading import table_from_frame
 
-    fields = twin.alice.people.fields + twin.bob.people.fields
-    return twin.outputs(table_from_frame(frame, fields).values if len(frame) else np.empty(0))
+    return twin.outputs(table_from_frame(frame, twin.people.fields).values if len(frame) else np.empty(0))

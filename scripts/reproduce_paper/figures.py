@@ -13,6 +13,7 @@ from rehearsals import BOBS_COLUMNS
 
 from scfe.evaluation.report import plots
 from scfe_core.type_aliases import Floats
+from scfe_joint.report.plotting import new_figure, plot_style
 
 _COMPARED = ("original", "central", "population", "housing_median_age")
 
@@ -30,7 +31,7 @@ def save_figures(paper: Run, ours: Run, folder: Path) -> None:
     def of_norms(*names: str) -> Figure:
         return _violins(whole, {n: lambda changes, n=n: plots.norms(changes.to_numpy())[n] for n in names})
 
-    with plots.plot_style():
+    with plot_style():
         figures = {
             3: _correlations(paper, ours),
             4: of_norms("L1"),
@@ -47,7 +48,7 @@ def save_figures(paper: Run, ours: Run, folder: Path) -> None:
 
 
 def _correlations(paper: Run, ours: Run) -> Figure:
-    figure, panels = plots.new_figure(len(BOBS_COLUMNS), 1, 6.0)
+    figure, panels = new_figure(len(BOBS_COLUMNS), 1, 6.0)
     names = list(paper.correlations("original").columns)
     for axes, column in zip(panels, BOBS_COLUMNS, strict=True):
         lines = {"Original": paper.correlations("original")}
@@ -67,7 +68,7 @@ def _correlations(paper: Run, ours: Run) -> Figure:
 
 
 def _histograms(*runs: Run) -> Figure:
-    figure, panels = plots.new_figure(len(runs), len(BOBS_COLUMNS), 4.4)
+    figure, panels = new_figure(len(runs), len(BOBS_COLUMNS), 4.4)
     for axes, (run, column) in zip(panels, ((r, c) for r in runs for c in BOBS_COLUMNS), strict=True):
         plots.histogram(axes, run.fit(column))
         axes.set_title(f"{run.title}: {column}")
@@ -79,7 +80,7 @@ def _violins(
     runs: Mapping[str, Mapping[str, pd.DataFrame]], distances: Mapping[str, Callable[..., Floats]]
 ) -> Figure:
     """A row of panels for each distance, on one scale, with a panel for each run."""
-    figure, panels = plots.new_figure(len(distances), len(runs), 2.9 * len(distances))
+    figure, panels = new_figure(len(distances), len(runs), 2.9 * len(distances))
     for line, (name, distance) in enumerate(distances.items()):
         row = panels[line * len(runs) : (line + 1) * len(runs)]
         for axes, (title, groups) in zip(row, runs.items(), strict=True):

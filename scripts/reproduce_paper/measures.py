@@ -9,21 +9,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from attribute_inference import attribute_inference
 from rehearsals import TARGET, coded
 
-from scfe.auditing.attribute_inference import REVEALED_ROWS, Learner, attribute_inference
+from scfe.auditing.attacker.learners import Learner
+from scfe.auditing.attacks.synthetic_rows import REVEALED_ROWS
 from scfe.evaluation.joined_model import Subject
 from scfe.evaluation.measures.counterfactuals import Trial
-from scfe.evaluation.measures.model import train_in_clear
 from scfe.evaluation.measures.prediction_scores import all_scores
 from scfe.evaluation.measures.synthetic_fidelity import associations, column_fits
 from scfe.evaluation.measures.synthetic_utility import usefulness
 from scfe.evaluation.results import ColumnFit, Quality, Usefulness
 from scfe_core.cli.console import tell
 from scfe_core.config.sections.data import ColumnRule
-from scfe_core.config.sections.study import Candidates
+from scfe_core.config.sections.study import Candidates, Network
 from scfe_core.type_aliases import Floats
+from scfe_joint.families.deep.family import model_layout
+from scfe_joint.families.deep.plain import PlainNet
 from scfe_joint.model.predictor import Examples
+from scfe_joint.model.shares.sgd_schedule import Schedule
+from scfe_mpc.engine import BOTH
+from scfe_mpc.pseudorandom_stream import Stream
 
 PEOPLE = 100
 NAMES = {
@@ -96,9 +102,7 @@ class Run:
             if epochs in (None, network.epochs):
                 outputs = subject.twin.outputs(rows)
             else:
-                net = train_in_clear(
-                    subject, schema, network.model_copy(update={"epochs": epochs}), lambda _: None
-                )
+                net = _trained_in_clear(subject, network.model_copy(update={"epochs": epochs}))
                 outputs = net.predict(Examples(rows, schema.encode))
             return all_scores(subject.outcome, rows[:, -1], subject.outcome.numbers(outputs))
 
@@ -155,3 +159,13 @@ def _constrained(subject: Subject) -> Subject:
     """Each party applies the rules on the columns that it holds."""
     update = {"columns": CONSTRAINTS}
     return Subject(subject.alice.model_copy(update=update), subject.bob.model_copy(update=update))
+
+
+def _trained_in_clear(subject: Subject, network: Network) -> PlainNet:
+    """A deep model's network, on the same rows."""
+    rows, layout = subject.training, model_layout(subject.setup).model_copy(update={"hidden": network.layers})
+    labels = subject.outcome.labels(rows[:, -1], clip=True)
+    net, stream = PlainNet(layout, None, None), Stream.public(subject.setup.preparation.seed, "in the clear")
+    examples = Examples(rows, subject.twin.schema.encode, labels.__getitem__)
+    net.fit(examples, Schedule.of(network, len(rows)), stream, dict.fromkeys(BOTH, stream), lambda _: None)
+    return net

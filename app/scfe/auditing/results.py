@@ -1,18 +1,12 @@
-"""The audit's results, and how guesses become a score with an interval."""
+"""What `scfe audit --json` prints. docs/audit.md defines each figure."""
 
 from collections.abc import Iterable
-from functools import lru_cache
-from typing import Literal, NamedTuple
-
-import numpy as np
+from typing import Literal
 
 from scfe_core.config.sections.study import Candidates, ModelKind, Protection, Release, Reveal
-from scfe_core.statistics.bootstrap import interval, resampled
-from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.results import Result
 from scfe_mpc.engine import Owner
 
-RESAMPLES = 1000
 _LEAST_GAIN = 0.05
 """An audit has hundreds of figures, so a few intervals miss zero by chance. A leak must also have a size."""
 _LEAST_AUC = 0.53
@@ -33,7 +27,7 @@ Trace = Literal["error", "bends", "landmarks"]
 
 
 class Estimate(Result):
-    """With its 95% interval."""
+    """A figure with its 95% interval."""
 
     value: float
     low: float
@@ -78,8 +72,8 @@ class Recording(Result):
     """How many numbers in it differ from person to person, beside what is released. None should."""
 
 
-class Telling(Result):
-    """How well those who were trained on can be told from those who were held out."""
+class MembershipTest(Result):
+    """How well an attack tells the people who were trained on from those who were held out."""
 
     auc: Estimate
     """A guess has 0.5."""
@@ -91,16 +85,16 @@ class Telling(Result):
         return self.auc.low > 0.5 and self.auc.value >= _LEAST_AUC
 
 
-class Membership(Telling):
-    """By a trace that a person leaves in the model."""
+class Membership(MembershipTest):
+    """The attack uses a trace that a person leaves in the model."""
 
     trace: Trace
     found: float
     """The share of those who were trained on that is named, where 1% of the others are named wrongly."""
 
 
-class Copying(Telling):
-    """By a person's distance to the nearest synthetic row."""
+class Copying(MembershipTest):
+    """The attack uses a person's distance to the nearest synthetic row."""
 
     columns: Literal["alice", "bob", "all"]
     training_distance: float
@@ -139,7 +133,7 @@ class ChosenInput(Result):
 class Settings(Result):
     """What the rehearsal's configs and its model say."""
 
-    kind: ModelKind = "deep"
+    kind: ModelKind
     protection: Protection
     candidates: Candidates
     reveal: dict[Owner, Reveal]
@@ -147,17 +141,17 @@ class Settings(Result):
     allow_attributions: bool
     allow_pool: bool
     max_queries: int
-    require_consent: bool = False
-    guessed_ids: int = 0
+    require_consent: bool
+    guessed_ids: int
     """How many IDs Alice can test for being Bob's in a period."""
-    allow_open_explanations: bool = True
-    release: Release = "prediction"
-    goal: str | None = None
+    allow_open_explanations: bool
+    release: Release
+    goal: str
     """Of the decisions and notices."""
-    has_helper: bool = True
+    has_helper: bool
 
 
-class Check(Result):
+class TwinCheck(Result):
     """Answers of the real nodes, against the clear twin's."""
 
     answers: int
@@ -181,78 +175,10 @@ class Audit(Result):
     membership: tuple[Membership, ...] = ()
     copying: tuple[Copying, ...]
     chosen_inputs: tuple[ChosenInput, ...] = ()
-    checked: Check
+    checked: TwinCheck
     findings: tuple[str, ...] = ()
     seconds: float
 
 
-class Errors(NamedTuple):
-    """Squared, for each person: of the attack, of the baseline, and of these people's own mean."""
-
-    attack: Floats
-    baseline: Floats
-    spread: Floats
-
-
-def squared_errors(truth: Floats, guesses: Floats) -> Floats:
-    return np.asarray(np.square(truth - guesses).sum(axis=1))
-
-
-def errors_of(truth: Floats, attack: Floats, baseline: Floats) -> Errors | None:
-    """None where these people leave nothing to guess."""
-    if not len(truth) or not np.ptp(truth, axis=0).any():
-        return None
-    return Errors(attack, baseline, squared_errors(truth, truth.mean(axis=0)))
-
-
-def figures_of(attack: Attack, members: Errors | None, control: Errors | None) -> list[Figure]:
-    """One figure, or none if a group leaves nothing to guess."""
-    if members is None or control is None:
-        return []
-    scores, baselines = _resampled_scores(members)
-    return [
-        Figure(
-            **attack.model_dump(),
-            score=estimate(scores),
-            baseline=estimate(baselines),
-            gain=estimate(scores - baselines),
-            control=estimate(_resampled_scores(control)[0]),
-        )
-    ]
-
-
-def resamples(count: int, rng: np.random.Generator) -> Ints:
-    """The people as they are, and then bootstrap samples of them."""
-    return np.array(list(resampled([np.arange(count)], RESAMPLES, rng)))
-
-
-@lru_cache(4)
-def _usual_resamples(count: int) -> Ints:
-    """Hundreds of figures concern the same two groups of people."""
-    return resamples(count, np.random.default_rng(0))
-
-
-def estimate(values: Floats) -> Estimate:
-    """From a statistic of each of `resamples`."""
-    low, high = interval(values)
-    return Estimate(value=round(values[0], 4), low=round(low, 4), high=round(high, 4))
-
-
-def chance_smaller(these: Floats, those: Floats) -> Estimate:
-    """The chance that one of these is smaller than one of those: an AUC. A tie counts half."""
-    rng, chances = np.random.default_rng(0), []
-    for one, other in zip(resamples(len(these), rng), resamples(len(those), rng), strict=True):
-        ordered, values = np.sort(these[one]), np.sort(those[other])
-        smaller = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
-        chances.append(smaller.mean() / 2 / len(these))
-    return estimate(np.array(chances))
-
-
 def most_exposed(figures: Iterable[Figure]) -> Figure | None:
     return max(figures, key=lambda figure: (figure.is_leak, figure.gain.value), default=None)
-
-
-def _resampled_scores(errors: Errors) -> tuple[Floats, Floats]:
-    people = _usual_resamples(len(errors.spread))
-    attack, baseline, spread = (part[people].sum(axis=1) for part in errors)
-    return 1 - attack / spread, 1 - baseline / spread

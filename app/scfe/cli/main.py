@@ -82,7 +82,7 @@ def demo(
 ) -> None:
     """Split one table between two parties, and run everything up to one explanation and notice."""
     from scfe_core.config.sections.data import FileFormat
-    from scfe_core.setup.init.file_options import declared_rules, hinting_at_options, settings_from
+    from scfe_core.setup.init.file_options import declared_rules, settings_from
 
     file_format, declared = settings_from(options, FileFormat), declared_rules(options)
     if not csv and (options["types"] or file_format.model_fields_set):
@@ -108,39 +108,23 @@ def demo(
         raise InputError("--epsilon goes with --sites")
     if csv and (dataset or not target or not bob):
         raise InputError("--csv needs --target and --bob, and does not go with --dataset")
-    from scfe.demo import datasets
-    from scfe.demo.run import Choices, run_demo
-    from scfe_core.tables.loading import check_ids
+    from scfe.demo.run import run_demo
+    from scfe.demo.setup import Choices, load_dataset
+    from scfe_joint.report.explanation_page import write_report
     from scfe_joint.report.html_pages import check_report_path
 
     if report:
         check_report_path(report)
-    if csv:
-        with hinting_at_options():
-            chosen = datasets.from_file(csv, target or "", [], file_format)
-    else:
-        chosen = datasets.housing() if dataset == "housing" else datasets.diabetes()
-    if target:
-        chosen = chosen.predicting(target)
-    if bob:
-        chosen = chosen._replace(bob=datasets.columns_typed(chosen, bob))
-    chosen = chosen._replace(id=id, types=declared)
-    if csv or options["may"]:
-        datasets.check_names(chosen, csv or "the demo's table")
-    if csv and id:
-        check_ids(csv, id, file_format)
+    choices = Choices(id, goal, person, model, no_helper, folder, declared)
+    chosen = load_dataset(csv or dataset, file_format, target, bob, choices)
     with tempfile.TemporaryDirectory(prefix="scfe-demo-") as scratch:
-        home = folder or Path(scratch)
         try:
-            choices = Choices(goal, person, model, no_helper, folder and folder / "notices")
-            explanation = run_demo(chosen, home, choices, as_json=as_json)
+            explanation = run_demo(chosen, folder or Path(scratch), choices, as_json=as_json)
         except InputError as error:
             if csv and error.table:
                 tell(_ABOUT_A_COPY + (_TRY_AGAIN if folder else _KEEP_THE_COPY))
             raise
     if report:
-        from scfe_joint.report.explanation_page import write_report
-
         write_report([explanation], report)
     if folder:
         typed = shlex.quote(str(folder))
@@ -201,7 +185,7 @@ def evaluate(
     report: ReportFile = None,
 ) -> None:
     """Measure a prepared rehearsal's synthetic data, model and counterfactuals."""
-    from scfe.evaluation import run_evaluation
+    from scfe.evaluation.run import run_evaluation
 
     run_evaluation(folder, as_json=as_json, report=report, goal=goal)
 
@@ -220,10 +204,11 @@ def audit(
     report: ReportFile = None,
 ) -> None:
     """Measure what a curious party learns in a prepared rehearsal, also if it chooses its inputs."""
-    from scfe.auditing import run_audit
     from scfe_sites.audit.run import is_site_rehearsal, run_site_audit
 
     if not is_site_rehearsal(folder):
+        from scfe.auditing.run import run_audit
+
         run_audit(folder, as_json=as_json, report=report, policy=policy)
     elif report or policy:
         raise InputError(

@@ -1,6 +1,5 @@
 """The demo's own tables."""
 
-import difflib
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
@@ -9,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from scfe_core.cli.options import listed
 from scfe_core.config.sections.data import ColumnRule, FileFormat
 from scfe_core.config.sections.notice import Decision
 from scfe_core.errors import InputError
 from scfe_core.tables.loading import read_cells
-from scfe_core.text_normalisation import fold, words_of
+from scfe_core.text_normalisation import fold
 
 _HOUSING_URL = (
     "https://raw.githubusercontent.com/ageron/handson-ml2/"
@@ -32,7 +30,7 @@ _DIABETES_NAMES = {
     "target": "progression",
 }
 
-_FIXED, _SPARE = ColumnRule(change="never"), ColumnRule(type="ignore")
+_FIXED, _IGNORED = ColumnRule(change="never"), ColumnRule(type="ignore")
 
 
 def _to_lower(label: str, unit: str, least: float, most_change: str) -> ColumnRule:
@@ -53,9 +51,9 @@ _DIABETES_RULES = {
         label="HDL cholesterol", unit="mg/dL", effect="lowers", change="increase", max=80, max_change="25%"
     ),
     # These follow from the three lipids above, so nobody can change one of them alone.
-    "total_cholesterol": _SPARE,
-    "cholesterol_ratio": _SPARE,
-    "log_triglycerides": _SPARE,
+    "total_cholesterol": _IGNORED,
+    "cholesterol_ratio": _IGNORED,
+    "log_triglycerides": _IGNORED,
     "progression": ColumnRule(label="Disease progression in a year", unit="points"),
 }
 """An illustration of the keys, and no medical guidance."""
@@ -77,17 +75,13 @@ class Dataset(NamedTuple):
     frame: pd.DataFrame
     target: str
     bob: list[str]
-    id: str | None = None
     goal: str | None = None
     story: str = ""
-    types: Mapping[str, ColumnRule] = MappingProxyType({})
-    """What the user declared with `--type` and `--may`."""
     rules: Mapping[str, ColumnRule] = MappingProxyType({})
-    """A known table's."""
     decision: Decision | None = None
 
     def predicting(self, target: str) -> "Dataset":
-        """The goal, the effects and the directions were about the old outcome."""
+        """Another outcome drops the goal, the effects and the directions, which were about the old one."""
         if fold(target) == fold(self.target):
             return self
         kept = {"label", "unit", "type"}
@@ -128,36 +122,11 @@ def housing() -> Dataset:
             "fetch it on another machine, then run "
             "`scfe demo --csv housing.csv --target median_house_value --bob median_income`",
         ) from None
-    return from_file(Path(path), "median_house_value", ["median_income"], FileFormat())._replace(
+    return Dataset(
+        read_cells(Path(path), FileFormat()),
+        target="median_house_value",
+        bob=["median_income"],
         goal="+10%..",
         story="A land registry (Alice) and a tax office (Bob) describe the same districts of California.",
         rules=_HOUSING_RULES,
     )
-
-
-def from_file(path: Path, target: str, bob: list[str], file_format: FileFormat) -> Dataset:
-    return Dataset(read_cells(path, file_format), target, bob)
-
-
-def columns_typed(dataset: Dataset, text: str) -> list[str]:
-    """The names in `COL,COL`, or the one column whose name holds these commas."""
-    known = set(map(fold, dataset.frame.columns))
-    names = [name for name in listed(text) if name.strip()]
-    return [text] if fold(text) in known and not known.issuperset(map(fold, names)) else names
-
-
-def check_names(dataset: Dataset, path: Path | str) -> None:
-    """Lists no columns: in a file without a header, their names are the first person's cells."""
-    name_of = {fold(name): name for name in dataset.frame.columns}
-    for name in (dataset.target, *dataset.bob, *dataset.types, *filter(None, [dataset.id])):
-        if fold(name) in name_of:
-            continue
-        if name in dataset.bob and any(fold(name) in map(fold, known.split(",")) for known in name_of):
-            hint = """put a name with a comma in double quotes, as in --bob '"usage, GB",calls'"""
-        elif close := difflib.get_close_matches(fold(name), name_of, n=1, cutoff=0.75) or [
-            known for known in name_of if fold(name) in words_of(known).split()
-        ]:
-            hint = f"did you mean `{name_of[close[0]]}`?"
-        else:
-            hint = "if the header was not found, set `--separator`, `--header-line` or `--names`"
-        raise InputError(f"{path} has no column `{name}` among the {len(name_of):,} read", hint)

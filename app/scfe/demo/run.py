@@ -1,38 +1,31 @@
-"""Splits one table, starts the programs, and leads them to one explanation, and one consented notice."""
+"""Starts the programs on the demo's rehearsal, and leads them to one explanation and one notice."""
 
 import shlex
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from scfe.clear_twin import Twin
 from scfe.data_rights import issue_consent
 from scfe.demo.datasets import Dataset
+from scfe.demo.setup import Choices, demo_rehearsal
 from scfe.notices import write_viewer
 from scfe.rehearsal import Rehearsal
-from scfe.table_split import Split, split_columns
 from scfe_alice.client import Alice
 from scfe_alice.goal.default_goal import assumed_goal
 from scfe_alice.goal.parsing import Target, parse_goal
 from scfe_alice.progress import show_step
-from scfe_alice.query.request_rows import rows_of
+from scfe_alice.query.request_rows import NOT_SHARED
 from scfe_core.cli.console import show, tell
-from scfe_core.config.loading import load_config
 from scfe_core.config.parties import AliceConfig, BobConfig
-from scfe_core.config.sections.data import ColumnRule
-from scfe_core.config.sections.notice import Decision
-from scfe_core.config.sections.study import ModelKind, Study
+from scfe_core.config.sections.study import Study
 from scfe_core.errors import InputError, PeerRefusedError
 from scfe_core.tables.loading import load_table
-from scfe_core.text_normalisation import fold, normalise
 from scfe_core.type_aliases import Floats, Tick
 from scfe_joint.data.own_table import read_own_table, with_found_categories
 from scfe_joint.model.outcome import Outcome
@@ -41,7 +34,6 @@ from scfe_joint.results import Explanation
 from scfe_joint.search.column_labels import captions_of
 from scfe_joint.training.model_warnings import far_outside
 
-_ABSENT_EVERY = 50
 _PEOPLE_SEEN, _PEOPLE_TRIED, _OPTIONS, _ENOUGH = 200, 3, 5, 3
 _WORSE_OFF = 0.25
 """The share of all people who are worse off than the one whom the demo prefers."""
@@ -62,32 +54,10 @@ _NO_RULES = (
 )
 
 
-@dataclass(frozen=True)
-class Choices:
-    """What is left out, the demo chooses."""
-
-    goal: str | None = None
-    person: str | None = None
-    model: ModelKind | None = None
-    no_helper: bool = False
-    notices: Path | None = None
-    """The folder for the notice."""
-
-
 def run_demo(dataset: Dataset, folder: Path, choices: Choices, *, as_json: bool = False) -> Explanation:
-    split = split_columns(dataset.frame, target=dataset.target, bob=dataset.bob, id=dataset.id)
-    split = _as_two_organisations(split, choices.person)
-    rehearsal = _rehearsal(
-        split,
-        folder,
-        dataset.types,
-        dataset.rules,
-        choices.model,
-        dataset.decision,
-        helper=not choices.no_helper,
-    )
+    rehearsal = demo_rehearsal(dataset, folder, choices)
     _introduce(rehearsal, dataset, choices)
-    config = load_config(rehearsal.config("alice"), AliceConfig)
+    config, bobs_config = rehearsal._configs()
     with rehearsal.running(progress=partial(_narrate, config.study)) as alice:
         prepared = alice.prepare()
         if prepared.beats_guess is False:
@@ -103,8 +73,10 @@ def run_demo(dataset: Dataset, folder: Path, choices: Choices, *, as_json: bool 
             show()
         tell("6. Each proposes small changes to its own columns, and they are ranked on secret shares.\n")
         explanation = _explain_someone(alice, twin, choices.person, choices.goal or dataset.goal)
-        about_notice = _write_notice(alice, rehearsal, explanation, choices.notices)
-    explanation = _with_bobs_notes(explanation, load_config(rehearsal.config("bob"), BobConfig), twin)
+        about_notice = _write_notice(
+            alice, rehearsal, explanation, choices.folder and choices.folder / "notices"
+        )
+    explanation = _with_bobs_notes(explanation, bobs_config, twin)
     (show_json if as_json else show_explanation)(explanation)
     if choices.goal is None:
         tell(f"The demo assumed the goal {shlex.quote(explanation.goal)}. {_other_goals(explanation)}")
@@ -143,23 +115,13 @@ def _write_notice(alice: Alice, rehearsal: Rehearsal, explanation: Explanation, 
 
 def _introduce(rehearsal: Rehearsal, dataset: Dataset, choices: Choices) -> None:
     """Bob's table is read here too, since his warnings would reach only his log."""
-    alice, bob = (
-        load_config(rehearsal.config("alice"), AliceConfig),
-        load_config(rehearsal.config("bob"), BobConfig),
-    )
+    alice, bob = rehearsal._configs()
     hers, his = with_found_categories(alice, load_table(alice.data, alice.columns)), read_own_table(bob)
-    if choices.model not in (None, alice.study.model):
-        raise InputError(
-            f"{rehearsal.folder} holds a demo of the {alice.study.model} model",
-            "use another --dir, or set `study.model` in its alice.yaml",
-        )
-    if choices.no_helper and rehearsal.has_helper:
-        raise InputError(f"{rehearsal.folder} holds a demo with a helper", "use another --dir")
     if choices.goal is not None and hers.target:
         outcomes = hers.target.values[:, 0]
         parse_goal(choices.goal, Outcome.fit(hers.target.fields[0], outcomes[~np.isnan(outcomes)]))
     if choices.person is not None and alice.data.canonical_id(choices.person) not in hers.table.row_of:
-        named_by = f"their `{dataset.id}`" if dataset.id else "their row, counting from 0"
+        named_by = f"their `{choices.id}`" if choices.id else "their row, counting from 0"
         raise InputError("--person names nobody in the table", f"people are named by {named_by}")
     if dataset.story:
         tell(dataset.story)
@@ -167,7 +129,7 @@ def _introduce(rehearsal: Rehearsal, dataset: Dataset, choices: Choices) -> None
     tell(f"Alice holds {her_columns} the outcome, {alice.data.target}.")
     third = "A third program, the helper, holds no data." if rehearsal.has_helper else "There is no helper."
     tell(f"Bob holds {', '.join(his.table.names)}. {third}")
-    if dataset.id is None:
+    if choices.id is None:
         tell("People are named by their row, counting from 0.")
     tell()
 
@@ -175,82 +137,6 @@ def _introduce(rehearsal: Rehearsal, dataset: Dataset, choices: Choices) -> None
 def _narrate(study: Study, step: str) -> AbstractContextManager[Tick]:
     tell(_DEEP_TRAINING[study.protection] if (step, study.model) == ("train", "deep") else _STEPS[step])
     return show_step(step)
-
-
-def _as_two_organisations(split: Split, person: str | None = None) -> Split:
-    """Real tables differ in order, and each lacks some of the other's people. Both have `person`."""
-    is_asked = split.alice[split.id].map(str).map(normalise) == normalise(person or "")
-    places = np.arange(len(split.alice)) % _ABSENT_EVERY
-    hers = split.alice[is_asked | (places != _ABSENT_EVERY - 1)]
-    his = split.bob[is_asked | (places != _ABSENT_EVERY - 2)]
-    return split._replace(alice=hers, bob=his.sample(frac=1, random_state=0))
-
-
-def _rehearsal(
-    split: Split,
-    folder: Path,
-    types: Mapping[str, ColumnRule] | None = None,
-    known: Mapping[str, ColumnRule] | None = None,
-    model: ModelKind | None = None,
-    decision: Decision | None = None,
-    *,
-    helper: bool = True,
-) -> Rehearsal:
-    """A folder that holds this very demo is used again, with whatever the user has changed in its configs."""
-    given = _by_name(types or {})
-    tables = {folder / "alice.csv": split.alice, folder / "bob.csv": split.bob}
-    if all(_holds(file, table, may_lack=known or ()) for file, table in tables.items()):
-        earlier = Rehearsal(folder)
-        alice = load_config(earlier.config("alice"), AliceConfig)
-        rules = alice.columns | load_config(earlier.config("bob"), BobConfig).columns
-        has_types = given.items() <= _by_name(rules).items()
-        if has_types and (alice.data.id, alice.data.target) == (split.id, split.target):
-            return earlier
-    hers, his = (_rules(list(table.columns), split, given, known or {}) for table in tables.values())
-    chosen = {"study": model and {"model": model}, "decision": decision and decision.model_dump()}
-    return Rehearsal.create(
-        folder,
-        split.alice,
-        split.bob,
-        id=split.id,
-        target=split.target,
-        alice_settings={"columns": hers} | {key: own for key, own in chosen.items() if own},
-        bob_settings={"columns": his, "policy": {"min_overlap": min(100, max(1, len(split.bob) // 2))}},
-        helper=helper,
-    )
-
-
-def _holds(file: Path, table: pd.DataFrame, may_lack: Collection[str]) -> bool:
-    """A known table may have gained a column since an earlier release wrote the file."""
-    if not file.exists():
-        return False
-    stored = file.read_bytes()
-    header = stored.partition(b"\n")[0].decode(errors="replace").strip().split(",")
-    gained = [name for name in table.columns if name in may_lack and name not in header]
-    return stored == table.drop(columns=gained).to_csv(index=False).encode()
-
-
-def _by_name(rules: Mapping[str, ColumnRule]) -> dict[tuple[str, str], str]:
-    """What `--type` and `--may` can set, by column and key."""
-    return {
-        (fold(name), key): own
-        for name, rule in rules.items()
-        for key, own in rule.model_dump(include={"type", "change"}, exclude_unset=True).items()
-    }
-
-
-def _rules(
-    names: list[str], split: Split, given: Mapping[tuple[str, str], str], known: Mapping[str, ColumnRule]
-) -> dict[str, Any]:
-    rules: dict[str, dict[str, Any]] = {}
-    for name in names:
-        rule = known.get(name, ColumnRule()).model_dump(exclude_unset=True)
-        if name in (split.target, *split.bob.columns):  # the user has asked for it
-            rule.pop("type", None)
-        rule |= {key: own for (column, key), own in given.items() if column == fold(name)}
-        if rule:
-            rules[name] = rule
-    return rules
 
 
 def _explain_someone(alice: Alice, twin: Twin, person: str | None, goal: str | None) -> Explanation:
@@ -267,9 +153,11 @@ def _questions(
 ) -> Iterator[tuple[str, str]]:
     """People with their goals. Those who fall short come first, from the middle of the worse-off outwards."""
     people, outcome = twin.people, twin.outcome
-    rows = rows_of(twin.alice, config.data, person) if person else range(min(_PEOPLE_SEEN, len(people.ids)))
-    typical = outcome.numbers(twin.outputs(people.values[:_PEOPLE_SEEN]))
-    outputs = twin.outputs(people.values[rows])
+    asked = [config.data.canonical_id(person)] if person else people.ids[:_PEOPLE_SEEN]
+    if asked[0] not in people.row_of:
+        raise NOT_SHARED.error(0, 1)
+    typical = twin.numbers(people.values[:_PEOPLE_SEEN])
+    outputs = twin.outputs(people.values[[people.row_of[own] for own in asked]])
     numbers = outcome.numbers(outputs)
     goals = [goal or assumed_goal(outcome, typical, own, config.data.favourable) for own in numbers]
     targets = [parse_goal(text, outcome).target(own) for text, own in zip(goals, outputs, strict=True)]
@@ -278,7 +166,7 @@ def _questions(
     short = merits if is_met.all() else merits[~is_met]
     usual = np.quantile(short, min(0.5, _WORSE_OFF * len(merits) / len(short)))
     for at in np.lexsort((np.abs(merits - usual), is_met)):
-        yield people.ids[rows[at]], goals[at]
+        yield asked[at], goals[at]
 
 
 def _merit(target: Target, numbers: Floats) -> float:

@@ -9,10 +9,9 @@ import numpy as np
 from scfe.clear_twin import Twin
 from scfe.rehearsal import Rehearsal
 from scfe_alice.training.synthesis.synthesizers import synthesize
-from scfe_core.config.loading import load_config
 from scfe_core.config.parties import AliceConfig, BobConfig
 from scfe_core.tables.schema import Schema
-from scfe_core.type_aliases import Floats, Tick
+from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.constraints.feasible_set import FeasibleSet
 from scfe_joint.search.plausibility.population_statistics import Population
@@ -49,15 +48,28 @@ class Subject:
 
     @classmethod
     def of(cls, rehearsal: Rehearsal) -> Self:
-        alice, bob = rehearsal.config("alice"), rehearsal.config("bob")
-        return cls(load_config(alice, AliceConfig), load_config(bob, BobConfig), rehearsal.model)
+        return cls(*rehearsal._configs(), rehearsal.model)
 
-    @cached_property
+    @property
     def is_bobs(self) -> list[bool]:
         return [False] * len(self.setup.alice) + [True] * len(self.setup.bob) + [False]
 
     def numbers(self, rows: Floats) -> Floats:
         return self.twin.numbers(rows)
+
+    def scaled(self, rows: Floats, *, indicator: float = 1.0) -> Floats:
+        """As the paper measures them: numbers in [0, 1], an `indicator` for each category, and no outcome.
+
+        A missing number becomes the median, beside an indicator.
+        """
+        parts = []
+        for column, cells in zip(self.twin.schema.columns, rows.T, strict=False):
+            encoded = indicator * column.encode(cells)
+            if column.kind != "category":
+                median = np.interp(0, column.scores, column.knots)
+                encoded[:, 0] = (np.nan_to_num(cells, nan=median) - column.low) / column.span
+            parts.append(encoded)
+        return np.hstack(parts)
 
     def scope(self, person: Floats) -> FeasibleSet:
         """What the person may become, under both parties' rules."""
@@ -65,17 +77,16 @@ class Subject:
         return FeasibleSet(schema, self.rules, person)
 
     @cached_property
-    def _rows(self) -> Floats:
-        return np.column_stack([self.twin.rows.values, self.twin.alice.rows.outcomes])
-
-    @cached_property
     def training(self) -> Floats:
         """In random order, as the held-out and the synthetic rows are, so a prefix is a sample."""
-        return self._rows[self.twin.alice.rows.with_outcome(self.twin.alice.rows.training)]
+        return self._rows(self.twin.alice.rows.training)
 
     @cached_property
     def held_out(self) -> Floats:
-        return self._rows[self.twin.alice.rows.with_outcome(self.twin.alice.rows.held_out)]
+        return self._rows(self.twin.alice.rows.held_out)
+
+    def _rows(self, rows: Ints) -> Floats:
+        return np.column_stack([self.twin.rows.values[rows], self.twin.alice.rows.outcomes[rows]])
 
     @property
     def real(self) -> Floats:

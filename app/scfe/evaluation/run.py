@@ -1,4 +1,4 @@
-"""Takes every measure of one subject, in order, with progress."""
+"""Takes every measure of one rehearsal, and reports them."""
 
 import time
 from pathlib import Path
@@ -10,16 +10,29 @@ from scfe.evaluation.joined_model import Subject
 from scfe.evaluation.measures.advice import advice
 from scfe.evaluation.measures.counterfactuals import Explainer, K, Trial
 from scfe.evaluation.measures.independent_models import Judge, independent_trees, retrained
-from scfe.evaluation.measures.model import model_scores
+from scfe.evaluation.measures.prediction_scores import model_scores
 from scfe.evaluation.measures.synthetic_fidelity import column_fits, correlations, detection_auc
 from scfe.evaluation.measures.synthetic_utility import usefulness
+from scfe.evaluation.report.page import write_evaluation
+from scfe.evaluation.report.summary import show_evaluation
 from scfe.evaluation.results import CounterfactualScores, Evaluation, Method, Source, SyntheticScores
+from scfe.rehearsal import Rehearsal
 from scfe_core.cli.console import progress
 from scfe_core.type_aliases import Floats, Tick
+from scfe_joint.report.html_pages import check_report_path
+from scfe_joint.report.terminal import show_json
 
 _PEOPLE = (20, 100)
 _SEARCHED_CELLS = 100_000_000
 """Each person's search reads every synthetic cell, so a large table gets fewer people."""
+
+
+def run_evaluation(folder: Path, *, as_json: bool, report: Path | None, goal: str | None = None) -> None:
+    subject, report = Subject.of(Rehearsal(folder)), report or folder / "evaluation.html"
+    check_report_path(report)
+    evaluation = evaluate(subject, goal)
+    (show_json if as_json else show_evaluation)(evaluation)
+    write_evaluation(evaluation, report)
 
 
 def evaluate(subject: Subject, goal: str | None = None) -> Evaluation:

@@ -1,18 +1,20 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from scfe.auditing.attacker.learners import Attacker, _blending_weights, _Fit
-from scfe.auditing.attribute_inference import attribute_inference
-from scfe.auditing.results import Attack, figures_of
+from scfe.auditing.attacker.scoring import figures_of, membership_aucs
+from scfe.auditing.results import Attack
 from scfe_core.errors import InputError
+from scripts.reproduce_paper.attribute_inference import attribute_inference
 
 ATTACK = Attack(attacker="alice", column="secret", source="prediction")
 
 
 def attack(own, truth, seen):
-    halves = np.array_split(np.arange(len(truth)), 2)
-    return figures_of(ATTACK, *Attacker(own, truth).attack(seen, *halves))
+    attacker, is_member = Attacker(own, truth), np.arange(len(truth)) < len(truth) / 2
+    return figures_of(ATTACK, truth, attacker.errors(seen), attacker.baseline, is_member)
 
 
 def table(rng, rows=300):
@@ -60,6 +62,14 @@ def test_a_missing_feature_tells_too():
 def test_a_column_that_leaves_nothing_to_guess_gets_no_figure(value):
     own, _ = table(np.random.default_rng(0))
     assert attack(own, np.full((300, 1), value), own) == []
+
+
+def test_a_membership_auc_counts_ties_half():
+    members, others = np.random.default_rng(0).integers(0, 5, (2, 200)) + np.array([[0], [1]])
+    found = membership_aucs(members, others)
+    expected = roc_auc_score(np.arange(400) >= 200, np.append(members, others))
+    assert found["auc"].low < found["auc"].value == round(expected, 4) < found["auc"].high
+    assert found["control"].low < 0.5 < found["control"].high
 
 
 def frame(seed, rows=400):

@@ -8,30 +8,32 @@ import numpy as np
 import pytest
 
 import scfe
-from scfe.auditing import run, run_audit
+from scfe.auditing import run
+from scfe.auditing.attacker.party_views import view_in_twin
 from scfe.auditing.attacker.targets import People, balanced_rows, secrets_of
-from scfe.auditing.attacks import training_messages
-from scfe.auditing.attacks.answers import Questioning, goals
+from scfe.auditing.attacks.answers import LEVELS, AnswerAttacks, goals
 from scfe.auditing.attacks.membership_inference import measure_membership
-from scfe.auditing.attacks.notices import Noticed, deciding_goal
+from scfe.auditing.attacks.notices import attack_notices, deciding_goal
 from scfe.auditing.attacks.synthetic_rows import measure_copying
-from scfe.auditing.party_views import is_same, seen_in_twin
+from scfe.auditing.attacks.training_messages import attack_training
 from scfe.auditing.recording.in_process_nodes import scratch_copy
 from scfe.auditing.reporting.findings import findings
 from scfe.auditing.reporting.tables import show_audit
-from scfe.auditing.results import Audit, Check
-from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig, BobConfig
+from scfe.auditing.results import Audit, TwinCheck
+from scfe.auditing.run import run_audit
+from scfe.auditing.twin_check import agrees
 from scfe_core.config.sections.study import Search
 from scfe_core.errors import StateError
 from scfe_joint.families.common.serialisation import from_arrays
 from scfe_joint.families.wide.bob_features import BobBottom
 from scfe_joint.goal.shares.decision import DecisionCheck
+from scfe_joint.search.disclosure import View
 from scfe_mpc.dealer import correlated_randomness
 from scfe_mpc.fixed_point import ONE
 from scfe_mpc.pseudorandom_stream import Stream
+from tests.app.integration.test_linkage import unprepared as linked_rehearsal
 from tests.support.inversion import invert
-from tests.support.rehearsals import copied, people, prepared, quick_rehearsal
+from tests.support.rehearsals import copied, edit_config, in_threads, people, prepared, quick_rehearsal
 
 pytestmark = pytest.mark.slow
 COIN = "<b>coin</b>"
@@ -80,9 +82,7 @@ def audit(audited):
 
 @pytest.fixture(scope="module")
 def regression(tmp_path_factory):
-    return with_a_coin(
-        tmp_path_factory.mktemp("numbers"), None, {"model": "deep", "protection": "plain"}
-    )._twin()
+    return with_a_coin(tmp_path_factory.mktemp("numbers"), None, {"model": "deep", "protection": "plain"})
 
 
 def having(figures, **fields):
@@ -128,19 +128,12 @@ class Zeros(Stream):
         return np.zeros(shape, np.int64)
 
 
-def scratch_of(rehearsal):
-    configs = (load_config(rehearsal.config(kind.role), kind) for kind in (AliceConfig, BobConfig))
-    return scratch_copy(*configs, rehearsal._twin().alice.id)
-
-
 @pytest.mark.parametrize("model", ["tiny_rehearsal", "tiny_deep_rehearsal"])
 def test_recovery_succeeds_on_a_sealed_transcript_without_masks(model, audit, monkeypatch, request):
     rehearsal = request.getfixturevalue(model)
     monkeypatch.setattr(correlated_randomness, "Stream", Zeros)
     twin = rehearsal._twin()
-    with scratch_of(rehearsal) as scratch:
-        ids = training_messages.sample_for_training(twin, scratch, ())
-        figures = training_messages.recover(twin, scratch, ids, secrets_of(twin)["bob"], "sealed")
+    figures = attack_training(twin, twin.people.row_of, secrets_of(twin)["bob"], "sealed")
     assert len(figures) == 4
     assert min(figure.score.value for figure in figures) > 0.8
     assert findings(audit.model_copy(update={"recovery": figures}))[0].startswith("Sealed training leaks")
@@ -149,18 +142,23 @@ def test_recovery_succeeds_on_a_sealed_transcript_without_masks(model, audit, mo
 def test_the_twin_gives_the_real_nodes_answers(audit):
     assert audit.checked.answers > 16
     assert audit.checked.differing == 0
-    doubted = audit.model_copy(update={"checked": Check(answers=9, differing=1)})
+    doubted = audit.model_copy(update={"checked": TwinCheck(answers=9, differing=1)})
     assert "do not trust" in findings(doubted)[0]
 
 
 def test_an_answer_that_shows_more_than_its_level_is_noticed(regression):
-    twin, person = regression, regression.people.ids[0]
+    twin = regression._twin()
+    person = twin.people.ids[0]
     goal = goals(twin.outcome, twin.outputs(twin.people.values[:1])[0])[0]
     found = twin.explain(person, goal, search=Search(candidates="pool"))
-    views = [
-        seen_in_twin(twin, found, "alice", level) for level in ("changed", "direction", "summary", "values")
+    with in_threads(regression) as alice:
+        (real,) = alice.explain(person, goal, candidates="pool")
+    view = View(tuple(option.changes for option in real.counterfactuals), real.summary)
+    expected = {level: view_in_twin(twin, found, "alice", level) for level in LEVELS}
+    predictions = twin.outcome.numbers(found.outputs)
+    assert [level for level in LEVELS if agrees(twin, "alice", view, predictions, expected[level])] == [
+        "direction"
     ]
-    assert [[is_same(twin, "alice", one, other) for one in views] for other in views] == np.eye(4).tolist()
 
 
 def test_answers_expose_the_column_that_drives_the_outcome(audit):
@@ -209,8 +207,9 @@ def test_revealed_synthetic_rows_expose_a_related_column(audit):
 
 
 def test_a_predicted_number_exposes_its_driver_and_an_attribution_exposes_the_outcome(regression):
-    questioning = Questioning(regression, balanced_rows(regression.alice, 60), secrets_of(regression))
-    figures = questioning.predictions() + questioning.attributions(lambda _: None)
+    twin = regression._twin()
+    asked = AnswerAttacks(twin, balanced_rows(twin.alice, 60), secrets_of(twin), "175..")
+    figures = asked.releases() + asked.attributions(lambda _: None)
     assert having(figures, source="attribution", column="income")[0].score.value > 0.8
     assert having(figures, attacker="bob", column="score")[0].score.value > 0.8
     assert max(figure.gain.value for figure in having(figures, column=COIN)) < NOTHING
@@ -261,20 +260,15 @@ def opening_the_outputs(monkeypatch):
     [opening_the_outputs, lambda patch: patch.setattr(correlated_randomness, "Stream", Zeros)],
     ids=["open", "masks"],
 )
-def test_a_notice_that_leaks_is_found(tiny_rehearsal, audit, monkeypatch, tmp_path, fault):
+def test_a_notice_that_leaks_is_found(tiny_rehearsal, audit, monkeypatch, fault):
     twin = tiny_rehearsal._twin()
     fault(monkeypatch)
-    with scratch_of(tiny_rehearsal) as scratch:
-        # The attacker needs about 40 known people to pick the outputs from thousands of unmasked numbers.
-        rows = balanced_rows(twin.alice, 40)
-        noticed = Noticed(twin, rows, secrets_of(twin), deciding_goal(twin, scratch.alice))
-        heard = noticed.record(
-            scratch,
-            "decision",
-            lambda alice, id: alice.notice(id, out=tmp_path, k=1, max_changes=1, model=twin.alice.id),
-            lambda _: None,
-        )
-    recording, figures = noticed.attack("decision", heard)
+    # The attacker needs about 40 known people to pick the outputs from thousands of unmasked numbers.
+    (alice, bob), rows = twin.configs, balanced_rows(twin.alice, 40)
+    asked = AnswerAttacks(twin, rows, secrets_of(twin), deciding_goal(twin, alice))
+    quick = alice.model_copy(update={"study": alice.study.model_copy(update={"max_changes": 1})})
+    with scratch_copy(quick, bob, twin.alice.id) as scratch:
+        recording, figures = attack_notices(asked, scratch, twin.alice.id, "decision", 1, lambda _: None)
     assert min(recording.telling.values()) > 0
     assert having(figures, attacker="bob", column="score")[0].gain.value > NOTHING
     leaking = audit.model_copy(update={"recordings": [recording], "notices": figures})
@@ -314,6 +308,22 @@ def test_erased_people_are_left_out(tiny_rehearsal, tmp_path):
     twin = rehearsal._twin()
     assert len(twin.alice.rows.training) + len(twin.bob.rows.held_out) == 180
     assert all(0.2 < own.auc.value < 0.9 for own in measure_membership(twin))
+
+
+def test_a_linked_rehearsal_is_audited_without_those_who_opted_out(tmp_path, monkeypatch, capsys):
+    rehearsal = prepared(linked_rehearsal(tmp_path))
+    gone = rehearsal.links()[:100]
+    (tmp_path / "opt-out.txt").write_text("\n".join(gone["bob"]))
+    edit_config(rehearsal, "bob", policy={"opt_out": "opt-out.txt"})
+    twin = rehearsal._twin()
+    assert run._askable(twin) == set(twin.people.ids) - set(gone["alice"])
+    for name, value in {"ASKED_PEOPLE": 40, "NOTICED_PEOPLE": 4, "ATTACKS": []}.items():
+        monkeypatch.setattr(run, name, value)
+    run_audit(rehearsal.folder, as_json=True, report=None)
+    audit = Audit.model_validate_json(capsys.readouterr().out)
+    assert audit.checked.answers > 16 and audit.checked.differing == 0
+    assert having(audit.recovery, protection="plain", attacker="alice", column="score")[0].is_leak
+    assert [own.telling for own in audit.recordings] == [{"alice": 0, "bob": 0}] * 2
 
 
 def test_a_rehearsal_without_a_model_is_refused(tmp_path):

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 import yaml
 
-from scfe.evaluation import run, run_evaluation
+from scfe.evaluation import run
 from scfe.evaluation.joined_model import Subject
 from scfe.evaluation.measures.counterfactuals import Trial
-from scfe.evaluation.measures.model import model_scores
+from scfe.evaluation.measures.prediction_scores import model_scores
+from scfe.evaluation.run import run_evaluation
 from scfe.rehearsal import Rehearsal
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import AliceConfig, BobConfig

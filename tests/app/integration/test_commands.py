@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from scfe import Rehearsal
-from scfe.demo import run
-from scfe.table_split import split_columns
+from scfe.demo.datasets import Dataset
+from scfe.demo.setup import Choices, demo_rehearsal
 from scfe_core.errors import InputError
 from tests.support.rehearsals import BOBS_COLUMNS, QUICK_STUDY, command, edit_config, json_lines, people
 
@@ -116,10 +116,11 @@ def test_bad_input_exits_with_2_and_the_cause(rehearsal, arguments, cause):
 
 
 def test_the_demo_does_not_take_up_a_folder_with_another_outcome(tmp_path):
-    split = split_columns(people(300), target="score", bob=BOBS_COLUMNS, id="id")
-    assert run._rehearsal(split, tmp_path).folder == run._rehearsal(split, tmp_path).folder
+    dataset = Dataset(people(300), "score", BOBS_COLUMNS)
+    first, again = (demo_rehearsal(dataset, tmp_path, Choices(id="id")) for _ in range(2))
+    assert first.folder == again.folder
     with pytest.raises(InputError, match="never overwritten"):
-        run._rehearsal(split._replace(target="rooms"), tmp_path)
+        demo_rehearsal(dataset.predicting("rooms"), tmp_path, Choices(id="id"))
 
 
 def test_the_demo_points_at_the_lines_of_the_file_that_it_was_given(tmp_path):

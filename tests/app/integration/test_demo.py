@@ -9,7 +9,7 @@ import pytest
 import scfe
 from scfe.cli.main import app
 from scfe.demo import datasets, run
-from scfe.table_split import split_columns
+from scfe.demo.setup import Choices, demo_rehearsal
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import AliceConfig
 from scfe_core.errors import InputError
@@ -81,12 +81,11 @@ def test_a_wrong_choice_is_refused_before_any_node_starts(monkeypatch, options, 
 
 def test_a_folder_from_before_the_table_gained_a_column_is_used_again_but_not_for_another_model(tmp_path):
     known = datasets.diabetes()
-    earlier = split_columns(
-        known.frame.drop(columns="triglycerides"), target=known.target, bob=known.bob, id=None
+    demo_rehearsal(
+        known._replace(frame=known.frame.drop(columns="triglycerides"), rules={}), tmp_path, Choices()
     )
-    run._rehearsal(run._as_two_organisations(earlier), tmp_path)
     with pytest.raises(InputError, match="holds a demo of the wide model"):
-        run.run_demo(known, tmp_path, run.Choices(model="deep"))
+        run.run_demo(known, tmp_path, Choices(model="deep"))
 
 
 def test_another_outcome_drops_the_effects_and_keeps_the_labels():

@@ -1,24 +1,53 @@
-"""A party that knows the peer's column for a few people, and guesses it for the others.
+"""How an attacker learns to guess a column.
 
-It blends kernel ridge regressions by their leave-one-out errors (stacking, Wolpert 1992). Those errors
-have a closed form, so that one attack takes milliseconds and the audit can afford a thousand.
+With many labelled rows, it uses scikit-learn's models. With a few, `Attacker` blends kernel ridge regressions
+by their leave-one-out errors (stacking, Wolpert 1992). Those errors have a closed form, so that one attack
+takes milliseconds and the audit can afford a thousand.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
+from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor, StackingRegressor
+from sklearn.linear_model import RidgeCV
+from sklearn.svm import SVR
 
-from scfe.auditing.results import Errors, errors_of, squared_errors
+from scfe.auditing.attacker.scoring import squared_errors
 from scfe_core.type_aliases import Floats, Ints
 
-KNOWN_ROWS = 100
+Learner = Literal["svr", "trees"]
+"""The paper's, and a stronger one."""
+_ROWS_FOR_BOOSTING = 2000
+_KNOWN_ROWS = 100
 _FEWEST_PEOPLE = 4
 _MOST_FOLDS = 3
-_MOST_TELLING = 12
+_MOST_SELECTED = 12
 _PENALTIES = np.logspace(-6, 1, 15)
 _OUTLIER = 4.0
+
+
+def new_learner(learner: Learner, rows: int) -> Any:
+    """Trees are poor at sums and ratios of columns, so a linear fit is one more of their inputs.
+
+    Boosting needs many rows; on few, a forest does better.
+    """
+    if learner == "svr":
+        return SVR()
+    trees = (
+        ExtraTreesRegressor(50, min_samples_leaf=3, random_state=0)
+        if rows < _ROWS_FOR_BOOSTING
+        else HistGradientBoostingRegressor(random_state=0)
+    )
+    return StackingRegressor([("linear", RidgeCV(np.logspace(-4, 2, 7)))], trees, passthrough=True)
+
+
+def guess(learner: Learner, inputs: Floats, labels: Floats, own: Floats) -> Floats:
+    """Fits one model to each column of `labels`, and applies it to `own`."""
+    return np.column_stack(
+        [new_learner(learner, len(inputs)).fit(inputs, column).predict(own) for column in labels.T]
+    )
 
 
 class _Fit(NamedTuple):
@@ -29,36 +58,37 @@ class _Fit(NamedTuple):
 
 
 def known_rows(people: int) -> int:
-    return min(KNOWN_ROWS, people // 2)
+    return min(_KNOWN_ROWS, people // 2)
 
 
 class Attacker:
-    """`truth` has NaN where a person has no value. The people come in random order.
+    """Knows the peer's column for a few people, and guesses it for the others.
 
-    Several groups take turns at being the known ones, and nobody is scored while known. `given` is
-    seen in every attack. It has fits of its own, so that many weak features cannot drown it.
+    Several groups take turns at being the known ones, and nobody is scored while known.
+
+    Args:
+        own: What the attacker holds anyway, with a row for each person, in random order.
+        truth: The peer's column, with NaN where a person has no value.
+        given: What every attack sees. It has fits of its own, so that many weak features cannot drown it.
     """
 
     def __init__(self, own: Floats, truth: Floats, given: Floats | None = None) -> None:
-        self._present = np.flatnonzero(~np.isnan(truth).any(axis=1))
-        self._features, self._truth = _standardised(own[self._present]), truth[self._present]
-        count = len(self._present)
+        self.truth, self._present = truth, ~np.isnan(truth).any(axis=1)
+        self._features, self._labels = _standardised(own[self._present]), truth[self._present]
+        count = len(self._labels)
         size = known_rows(count)
         folds = min(_MOST_FOLDS, count // size) if count >= _FEWEST_PEOPLE else 0
         self._known = [np.arange(fold * size, (fold + 1) * size) for fold in range(folds)]
         self._fits = self._refitted(self._features, [[] for _ in self._known])
-        self._baseline = self._errors(self._fits)
+        self.baseline = self._errors(self._fits)
+        """The errors of the same attacker with only `own`."""
         if given is not None and given.size:
             self._features = self._with(given)
             self._fits = self._refitted(self._features, self._fits)
 
-    def attack(self, seen: Floats, *groups: Ints) -> list[Errors | None]:
-        """For each group of people. The baseline is the same attacker with only `own`."""
-        if not self._known:
-            return [None for _ in groups]
-        errors = self._errors(self._refitted(self._with(seen), self._fits))
-        masks = [np.isin(self._present, group) for group in groups]
-        return [errors_of(self._truth[mask], errors[mask], self._baseline[mask]) for mask in masks]
+    def errors(self, seen: Floats) -> Floats:
+        """Each person's squared error once the attacker has `seen` this too. It is NaN for the unscored."""
+        return self._errors(self._refitted(self._with(seen), self._fits))
 
     def _with(self, seen: Floats) -> Floats:
         return np.hstack([self._features, _standardised(seen[self._present])])
@@ -68,9 +98,9 @@ class Attacker:
         return [fits + self._fit(features, known) for fits, known in zip(earlier, self._known, strict=True)]
 
     def _fit(self, features: Floats, known: Ints) -> list[_Fit]:
-        labels = self._truth[known] - self._truth[known].mean(axis=0)
+        labels = self._labels[known] - self._labels[known].mean(axis=0)
         fits = []
-        for chosen in (features, features[:, _telling(features[known], labels)]):
+        for chosen in (features, features[:, _selected_features(features[known], labels)]):
             linear = chosen @ chosen[known].T / max(1, chosen.shape[1])
             sizes = np.square(chosen).sum(axis=1) / max(1, chosen.shape[1])
             radial = np.exp((2 * linear - sizes[:, None] - sizes[known]) / 2)
@@ -78,20 +108,22 @@ class Attacker:
         return fits
 
     def _errors(self, fits_per_fold: list[list[_Fit]]) -> Floats:
-        totals, counts = np.zeros((2, len(self._truth)))
+        totals, counts = np.zeros((2, len(self._labels)))
         for known, fits in zip(self._known, fits_per_fold, strict=True):
-            truth = self._truth[known]
+            truth = self._labels[known]
             weights = _blending_weights(fits, truth - truth.mean(axis=0))
             blend = np.tensordot(weights, [fit.guesses for fit in fits], 1)
-            guesses = np.clip(truth.mean(axis=0) + blend, *_reach(truth))
+            guesses = np.clip(truth.mean(axis=0) + blend, *_plausible_range(truth))
             is_scored = ~np.isin(np.arange(len(totals)), known)
-            totals += is_scored * squared_errors(self._truth, guesses)
+            totals += is_scored * squared_errors(self._labels, guesses)
             counts += is_scored
-        return np.divide(totals, np.maximum(counts, 1), dtype=np.float64)
+        errors = np.full(len(self.truth), np.nan)
+        errors[self._present] = totals / np.where(counts, counts, np.nan)
+        return errors
 
 
 def _blending_weights(fits: list[_Fit], labels: Floats) -> Floats:
-    """None is negative. A heavy extra equation makes them add up to one, with a weight for the mean."""
+    """No weight is negative. A heavy extra equation makes them add up to one, with a weight for the mean."""
     left_out = np.column_stack([*(fit.left_out.ravel() for fit in fits), np.zeros(labels.size)])
     heavy = 10.0 * labels.size
     equations = np.vstack([left_out, np.full(len(fits) + 1, heavy)])
@@ -99,14 +131,14 @@ def _blending_weights(fits: list[_Fit], labels: Floats) -> Floats:
     return weights[:-1]
 
 
-def _reach(known: Floats) -> tuple[Floats, Floats]:
+def _plausible_range(known: Floats) -> tuple[Floats, Floats]:
     """A wild guess would hide many good ones."""
     margin = np.ptp(known, axis=0) / 4
     return known.min(axis=0) - margin, known.max(axis=0) + margin
 
 
 def _standardised(features: Floats) -> Floats:
-    """That a feature is missing is a feature too."""
+    """A missing value becomes the mean, beside an indicator. Constant features are dropped."""
     is_missing = np.isnan(features)
     means = np.nansum(features, axis=0) / np.maximum(1, (~is_missing).sum(axis=0))
     centred = np.hstack([np.where(is_missing, 0, features - means), is_missing])
@@ -117,14 +149,14 @@ def _standardised(features: Floats) -> Floats:
     return scaled.clip(-_OUTLIER, _OUTLIER)
 
 
-def _telling(features: Floats, labels: Floats) -> list[int]:
+def _selected_features(features: Floats, labels: Floats) -> list[int]:
     """Forward selection, which finds one leaking feature among thousands of masked ones.
 
     It stops at a share of the remaining variance that the best of so many noise features could explain.
     """
     features, chosen = features - features.mean(axis=0), []
     by_chance = (2 * math.log(max(1, features.shape[1])) + 4) / len(labels)
-    for _ in range(min(_MOST_TELLING, features.shape[1])):
+    for _ in range(min(_MOST_SELECTED, features.shape[1])):
         sizes = np.square(features).sum(axis=0) + 1e-9
         explained = np.square(features.T @ labels).sum(axis=1) / sizes
         best = int(explained.argmax())

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from scfe.auditing.attribute_inference import guess
+from scfe.auditing.attacker.learners import guess
 from scfe.clear_twin import Twin
 from scfe_core.tables.schema import Column, Schema
 from scfe_core.type_aliases import Bools, Floats, Ints
@@ -14,7 +14,7 @@ from scfe_joint.model.storage.store import Model
 from scfe_mpc.engine import Owner
 
 PEER: dict[Owner, Owner] = {"alice": "bob", "bob": "alice"}
-MOST_COLUMNS = 8
+_MOST_COLUMNS = 8
 """Of each party. The time grows with their number."""
 _MOST_CATEGORIES = 8
 _INFLUENCE_ROWS = 500
@@ -23,8 +23,8 @@ _FEWEST_ROWS, _OWN_MODEL_ROWS = 10, 20_000
 
 @dataclass(frozen=True)
 class Secret:
-    """A column as it is scored: a number by its normal score, so that a few outliers neither hide nor
-    fake a leak, and a category by an indicator for each of its commonest labels."""
+    """A column that the peer tries to guess. A number is scored by its normal score, so that a few outliers
+    neither hide nor fake a leak, and a category by an indicator for each of its commonest labels."""
 
     column: Column
     at: int | None
@@ -68,16 +68,11 @@ class People:
         """With the values that answers are about, which `refresh` may have changed."""
         then = cls.of(twin.alice, twin.bob, rows)
         places = [twin.alice.people.row_of[person] for person in then.ids]
-        return replace(then, values={side: own.people.values[places] for side, own in halves(twin).items()})
+        return replace(then, values={side: own.people.values[places] for side, own in twin.models.items()})
 
     @property
     def whole(self) -> Floats:
         return np.hstack([self.values["alice"], self.values["bob"]])
-
-    @property
-    def groups(self) -> tuple[Ints, Ints]:
-        """The members, and the control."""
-        return np.flatnonzero(self.is_member), np.flatnonzero(~self.is_member)
 
     def truth(self, owner: Owner, secret: Secret) -> Floats:
         return secret.encode(self.outcomes if secret.at is None else self.values[owner][:, secret.at])
@@ -112,10 +107,10 @@ def secrets_of(twin: Twin) -> dict[Owner, list[Secret]]:
         return float(np.abs(twin.numbers(shuffled) - present).mean())
 
     secrets: dict[Owner, list[Secret]] = {}
-    for owner, model in halves(twin).items():
+    for owner, model in twin.models.items():
         first, columns = twin.setup.columns_of(owner).start, model.schema.columns
         influences = [influence(first + at) for at in range(len(columns))]
-        chosen = sorted(np.argsort(influences)[-MOST_COLUMNS:].tolist())
+        chosen = sorted(np.argsort(influences)[-_MOST_COLUMNS:].tolist())
         secrets[owner] = [Secret.of(columns[at], at, model.rows.table.values[:, at]) for at in chosen]
     secrets["alice"].append(outcome_secret(twin.alice))
     return secrets
@@ -125,21 +120,12 @@ def outcome_secret(model: Model) -> Secret:
     return Secret.of(model.outcome.column, None, model.rows.outcomes)
 
 
-def halves(twin: Twin) -> dict[Owner, Model]:
-    return {"alice": twin.alice, "bob": twin.bob}
-
-
 def scored_outcomes(model: Model) -> Floats:
     """Everyone's: a number in standard deviations, or an indicator for each of the commonest classes."""
     outcomes = model.rows.outcomes
     if model.outcome.classes:
         return outcome_secret(model).encode(outcomes)
     return model.outcome.labels(outcomes, clip=True)
-
-
-def predicted_alone(model: Model, rows: Ints) -> Floats:
-    """The outcome as Alice predicts it without Bob. The joint prediction differs from it by his part."""
-    return predicted_by_others(model, model.schema, model.rows.table.values, rows)
 
 
 def predicted_by_others(model: Model, schema: Schema, values: Floats, rows: Ints) -> Floats:

@@ -1,6 +1,6 @@
 """What predictions, decisions, explanations and attributions say about the person who was asked about.
 
-The clear twin gives the answers, since thousands are needed. `checking` holds it to the real nodes.
+The clear twin gives the answers, since thousands are needed. `twin_check` compares it with the nodes.
 """
 
 import itertools
@@ -11,9 +11,10 @@ from unittest.mock import patch
 import numpy as np
 
 from scfe.auditing.attacker.learners import Attacker
-from scfe.auditing.attacker.targets import PEER, People, Secret, halves, predicted_alone
-from scfe.auditing.party_views import Seen, attributions_in_twin, seen_in_twin
-from scfe.auditing.results import Attack, Figure, figures_of
+from scfe.auditing.attacker.party_views import ExplanationView, attributions_in_twin, view_in_twin
+from scfe.auditing.attacker.scoring import figures_of
+from scfe.auditing.attacker.targets import PEER, People, Secret, predicted_by_others
+from scfe.auditing.results import Attack, Figure
 from scfe.clear_twin import Found, Twin
 from scfe_alice.goal.parsing import parse_goal
 from scfe_core.config.sections.study import Candidates, Release, Reveal, Search
@@ -46,66 +47,56 @@ def goals(outcome: Outcome, outputs: Ints) -> list[str]:
     ]
 
 
-def on_both_scales(outcome: Outcome, outputs: Ints) -> Floats:
-    """Columns act on a probability's logarithm, and on a number's normal score."""
-    numbers = outcome.numbers(outputs)
-    other = np.log(numbers + 1e-4) if outcome.classes else outcome.column.encode(numbers[:, 0])
-    return np.hstack([numbers, other])
+class AnswerAttacks:
+    """Alice asks about some people, and both parties attack each other's columns from the answers.
 
+    `released` is what a prediction and a decision on the `goal` each tell her about these people.
+    """
 
-class Asked:
-    """Some people whom Alice asks about, and all that each party knows of them beforehand."""
+    def __init__(self, twin: Twin, rows: Ints, secrets: dict[Owner, list[Secret]], goal: str) -> None:
+        self._twin, self._secrets = twin, secrets
+        self.people, self.goal = People.as_of_now(twin, rows), goal
+        self.outputs, outcome, hers = twin.outputs(self.people.whole), twin.outcome, twin.alice
+        self._own = {side: self.people.inputs(side, model) for side, model in twin.models.items()}
+        # The joint prediction differs by Bob's part from what Alice predicts alone.
+        alone = predicted_by_others(hers, hers.schema, hers.rows.table.values, rows)
+        self._own["alice"] = np.hstack([self._own["alice"], alone])
+        # Columns act on a probability's logarithm, and on a number's normal score.
+        numbers = outcome.numbers(self.outputs)
+        rescaled = np.log(numbers + 1e-4) if outcome.classes else outcome.column.encode(numbers[:, 0])
+        self.released: dict[Release, Floats] = {
+            "prediction": np.hstack([numbers, rescaled]),
+            "decision": parse_goal(goal, outcome).target().is_met(self.outputs)[:, None].astype(np.float64),
+        }
+        self._attackers = {side: self.attackers(side, "prediction") for side in BOTH}
 
-    def __init__(self, twin: Twin, rows: Ints, secrets: dict[Owner, list[Secret]]) -> None:
-        self._twin, self._secrets, self._people = twin, secrets, People.as_of_now(twin, rows)
-        self._outputs = twin.outputs(self._people.whole)
-        self._own = {side: self._people.inputs(side, model) for side, model in halves(twin).items()}
-        self._own["alice"] = np.hstack([self._own["alice"], predicted_alone(twin.alice, rows)])
-
-    def _meets(self, goal: str) -> Floats:
-        return parse_goal(goal, self._twin.outcome).target().is_met(self._outputs)[:, None].astype(np.float64)
-
-    def _attackers_at(self, side: Owner, released: Floats) -> list[tuple[Secret, Attacker]]:
-        """One for each of the peer's secrets. Every answer gives Alice `released`, and Bob nothing."""
-        given = released if side == "alice" else None
+    def attackers(self, side: Owner, release: Release) -> list[tuple[Secret, Attacker]]:
+        """One for each of the peer's secrets. Every answer gives Alice what is released, and Bob nothing."""
+        given = self.released[release] if side == "alice" else None
         return [
-            (secret, Attacker(self._own[side], self._people.truth(PEER[side], secret), given))
+            (secret, Attacker(self._own[side], self.people.truth(PEER[side], secret), given))
             for secret in self._secrets[PEER[side]]
         ]
 
-
-class Questioning(Asked):
-    """Both parties attack each other's columns, from the same answers."""
-
-    def __init__(self, twin: Twin, rows: Ints, secrets: dict[Owner, list[Secret]]) -> None:
-        super().__init__(twin, rows, secrets)
-        predicted = on_both_scales(twin.outcome, self._outputs)
-        self._attackers = {side: self._attackers_at(side, predicted) for side in BOTH}
-
-    def predictions(self) -> list[Figure]:
-        return self._from_release("prediction", self._attackers["alice"])
-
-    def decisions(self, goal: str) -> list[Figure]:
-        return self._from_release("decision", self._attackers_at("alice", self._meets(goal)))
-
-    def _from_release(self, release: Release, attackers: list[tuple[Secret, Attacker]]) -> list[Figure]:
+    def releases(self) -> list[Figure]:
         figures = []
-        for secret, attacker in attackers:
-            attack = Attack(attacker="alice", column=secret.column.name, source=release)
-            figures += self._figures(attacker, attack, np.empty((len(self._outputs), 0)))
+        for release in self.released:
+            for secret, attacker in self.attackers("alice", release):
+                attack = Attack(attacker="alice", column=secret.column.name, source=release)
+                figures += self._figures(attacker, attack, np.empty((len(self.outputs), 0)))
         return figures
 
     def attributions(self, tick: Tick) -> list[Figure]:
         answers = []
-        for place, person in enumerate(self._people.whole):
-            tick(place / len(self._outputs))
+        for place, person in enumerate(self.people.whole):
+            tick(place / len(self.outputs))
             answers.append(attributions_in_twin(self._twin, person, _BACKGROUNDS))
         figures = []
         for side in BOTH:
             values = np.array([answer[side] for answer in answers])
             seen = np.column_stack([values, values.sum(axis=1)])
             if side == "alice" and self._twin.outcome.classes:
-                seen = _per_class(seen, self._outputs)
+                seen = _per_class(seen, self.outputs)
             for secret, attacker in self._attackers[side]:
                 attack = Attack(attacker=side, column=secret.column.name, source="attribution")
                 figures += self._figures(attacker, attack, seen)
@@ -113,9 +104,9 @@ class Questioning(Asked):
 
     def explanations(self, search: Search, k: int, tick: Tick) -> list[Figure]:
         twin, found = self._twin, []
-        for place, (person, outputs) in enumerate(zip(self._people.ids, self._outputs, strict=True)):
-            tick(place / len(self._outputs))
-            with patch.object(twin.predictor, "inputs", _remembering(twin.predictor.inputs)):
+        for place, (person, outputs) in enumerate(zip(self.people.ids, self.outputs, strict=True)):
+            tick(place / len(self.outputs))
+            with patch.object(twin.predictor, "inputs", _cached(twin.predictor.inputs)):
                 found.append(twin.explain_each(person, goals(twin.outcome, outputs), k, search))
         return [
             figure
@@ -126,7 +117,7 @@ class Questioning(Asked):
     def _attack_explanations(
         self, found: list[list[Found]], side: Owner, level: Reveal, candidates: Candidates
     ) -> Iterator[Figure]:
-        seen = [[seen_in_twin(self._twin, one, side, level) for one in own] for own in found]
+        seen = [[view_in_twin(self._twin, one, side, level) for one in own] for own in found]
         general = np.array(
             [
                 [self._general_features(side, place, one) for one in answers]
@@ -148,9 +139,9 @@ class Questioning(Asked):
                 features = [_mean(general[:, :count], 1), _mean(each, 1), each.reshape(len(each), -1)]
                 yield from self._figures(attacker, attack, np.hstack(features))
 
-    def _general_features(self, side: Owner, place: int, seen: Seen) -> Floats:
-        """The winners' number, and their means: own changes, the peer's directions, and predictions."""
-        schema, person = halves(self._twin)[side].schema, self._people.values[side][place]
+    def _general_features(self, side: Owner, place: int, seen: ExplanationView) -> Floats:
+        """The options' number, and their means: own changes, the peer's directions, and predictions."""
+        schema, person = self._twin.models[side].schema, self.people.values[side][place]
         spans = [column.span for column in schema.columns]
         moves = np.nan_to_num(seen.own - person) / spans
         parts = [
@@ -164,23 +155,25 @@ class Questioning(Asked):
         return np.append(_mean(np.hstack(parts), 0), len(moves))
 
     def _figures(self, attacker: Attacker, attack: Attack, seen: Floats) -> list[Figure]:
-        return figures_of(attack, *attacker.attack(seen, *self._people.groups))
+        return figures_of(
+            attack, attacker.truth, attacker.errors(seen), attacker.baseline, self.people.is_member
+        )
 
 
-def _remembering(inputs: Callable[[Owner, Floats], Ints]) -> Callable[[Owner, Floats], Ints]:
+def _cached(inputs: Callable[[Owner, Floats], Ints]) -> Callable[[Owner, Floats], Ints]:
     """One person's goals try mostly the same rows, whose features take most of a search's time."""
     known: dict[tuple[Owner, bytes], Ints] = {}
 
-    def remembered(side: Owner, encoded: Floats) -> Ints:
+    def cached(side: Owner, encoded: Floats) -> Ints:
         keys = [(side, row.tobytes()) for row in encoded]
         if new := [at for at, key in enumerate(keys) if key not in known]:
             known.update(zip((keys[at] for at in new), inputs(side, encoded[new]), strict=True))
         return np.array([known[key] for key in keys])
 
-    return remembered
+    return cached
 
 
-def _column_features(secret: Secret, seen: Seen) -> Floats:
+def _column_features(secret: Secret, seen: ExplanationView) -> Floats:
     """What one explanation shows of one of the peer's columns, on the scale on which it is scored."""
     if secret.at is None:
         return np.array([len(seen.own)], np.float64)
@@ -208,6 +201,6 @@ def _per_class(values: Floats, outputs: Ints) -> Floats:
 
 
 def _mean(values: Floats, axis: int) -> Floats:
-    """Of what is not NaN, and NaN if nothing is."""
+    """Leaves out NaN, and unlike `np.nanmean` does not warn where nothing else is left."""
     counts = (~np.isnan(values)).sum(axis=axis)
     return np.where(counts, np.nansum(values, axis=axis) / np.maximum(counts, 1), np.nan)

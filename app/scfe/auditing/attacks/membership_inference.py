@@ -6,8 +6,9 @@ Every attack gives each person a number, which should be smaller for those who w
 
 import numpy as np
 
+from scfe.auditing.attacker.scoring import membership_aucs
 from scfe.auditing.attacker.targets import People, outcome_secret, predicted_by_others, scored_outcomes
-from scfe.auditing.results import Membership, Trace, chance_smaller
+from scfe.auditing.results import Membership, Trace
 from scfe.clear_twin import Twin
 from scfe_core.type_aliases import Floats
 from scfe_joint.families.common.features.basis_functions import Ordinals
@@ -37,7 +38,7 @@ def measure_membership(twin: Twin) -> list[Membership]:
         "landmarks": _distance_to_landmarks(twin, people.values["bob"]),
     }
     return [
-        _figure(trace, *(values[group] for group in people.groups))
+        _figure(trace, values[people.is_member], values[~people.is_member])
         for trace, values in traces.items()
         if values is not None
     ]
@@ -74,9 +75,5 @@ def _distance_to_landmarks(twin: Twin, his: Floats) -> Floats | None:
 
 
 def _figure(trace: Trace, members: Floats, held_out: Floats) -> Membership:
-    return Membership(
-        trace=trace,
-        auc=chance_smaller(members, held_out),
-        control=chance_smaller(held_out[::2], held_out[1::2]),
-        found=np.mean(members < np.quantile(held_out, _FALSE_ALARMS, method="lower")),
-    )
+    found = np.mean(members < np.quantile(held_out, _FALSE_ALARMS, method="lower"))
+    return Membership(trace=trace, found=found, **membership_aucs(members, held_out))

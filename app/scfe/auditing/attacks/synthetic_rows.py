@@ -6,21 +6,16 @@ from typing import Literal, get_args
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
+from scfe.auditing.attacker.learners import Learner, guess
+from scfe.auditing.attacker.scoring import figures_of, membership_aucs, squared_errors
 from scfe.auditing.attacker.targets import People, Secret
-from scfe.auditing.attribute_inference import REVEALED_ROWS, Learner, guess
-from scfe.auditing.results import (
-    Attack,
-    Copying,
-    Figure,
-    chance_smaller,
-    errors_of,
-    figures_of,
-    squared_errors,
-)
+from scfe.auditing.results import Attack, Copying, Figure
 from scfe.clear_twin import Twin
 from scfe_core.tables.schema import Schema
-from scfe_core.type_aliases import Floats, Tick
+from scfe_core.type_aliases import Tick
 
+REVEALED_ROWS = (10, 100, 1000, None)
+"""The paper's four scenarios. None stands for all rows."""
 _SVR_WORK = 25_000**2 * 20
 """An SVR's time grows with the square of the rows, with the inputs, and with the columns to guess."""
 _FEWEST_ROWS = 10
@@ -38,22 +33,17 @@ def infer_attributes(twin: Twin, people: People, secrets: Sequence[Secret], tick
         tick(done / len(secrets))
         labels, truth = secret.encode(twin.bob.synthetic[:, secret.at]), people.truth("bob", secret)
         present = np.flatnonzero(~np.isnan(labels[:, 0]))
+        baseline = squared_errors(truth, labels[present].mean(axis=0))
         for learner in get_args(Learner):
             limit = min(len(present), max(most[learner], 1000))
             counts = {min(rows or limit, limit) for rows in REVEALED_ROWS}
             for count in sorted(count for count in counts if count >= _FEWEST_ROWS):
                 # Synthetic rows are drawn independently, so the first ones are a fair sample.
                 shown = present[:count]
-                guesses = guess(learner, inputs[shown], labels[shown], own)
+                errors = squared_errors(truth, guess(learner, inputs[shown], labels[shown], own))
                 attack = Attack(attacker="alice", column=secret.column.name, source=learner, amount=count)
-                figures += _scored(attack, people, truth, guesses, labels[present].mean(axis=0))
+                figures += figures_of(attack, truth, errors, baseline, people.is_member)
     return figures
-
-
-def _scored(attack: Attack, people: People, truth: Floats, guesses: Floats, mean: Floats) -> list[Figure]:
-    errors, baseline = squared_errors(truth, guesses), squared_errors(truth, mean)
-    groups = [group[~np.isnan(errors[group])] for group in people.groups]
-    return figures_of(attack, *(errors_of(truth[rows], errors[rows], baseline[rows]) for rows in groups))
 
 
 def measure_copying(twin: Twin, people: People) -> list[Copying]:
@@ -72,12 +62,11 @@ def measure_copying(twin: Twin, people: People) -> list[Copying]:
         search = NearestNeighbors(n_neighbors=1, algorithm="brute").fit(encode(synthetic[:, part]))
         distances = search.kneighbors(encode(real[:, part]))[0][:, 0]
         distances[distances < _COPY_DISTANCE] = 0
-        members, held_out = (distances[group] for group in people.groups)
+        members, held_out = distances[people.is_member], distances[~people.is_member]
         copying.append(
             Copying(
                 columns=name,
-                auc=chance_smaller(members, held_out),
-                control=chance_smaller(held_out[::2], held_out[1::2]),
+                **membership_aucs(members, held_out),
                 training_distance=np.median(members),
                 held_out_distance=np.median(held_out),
                 training_copies=np.mean(members == 0),

@@ -5,28 +5,26 @@ its kind of model; plain, always a deep one, which shows that the attack works. 
 throughout: whatever arrives in rows, one for each person, is that person's features.
 """
 
-import contextlib
-import csv
-import itertools
 import math
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scfe.auditing.attacker.learners import Attacker
+from scfe.auditing.attacker.scoring import figures_of
 from scfe.auditing.attacker.targets import PEER, People, Secret, outcome_secret
-from scfe.auditing.recording.in_process_nodes import Configs, running
-from scfe.auditing.results import Attack, Figure, figures_of
+from scfe.auditing.recording.in_process_nodes import Configs, running, scratch_rehearsal
+from scfe.auditing.results import Attack, Figure
 from scfe.clear_twin import Twin
 from scfe_core.config.sections.study import Network, Protection, Study
-from scfe_core.errors import InputError
 from scfe_core.state.folder import StateFolder
+from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_core.wire.frames import Frame
 from scfe_core.wire.link import Block
-from scfe_joint.data.own_table import read_own_table
 from scfe_joint.families.deep.family import model_layout, training_stream
 from scfe_joint.families.deep.plain import Soundness
 from scfe_joint.model.shares.partial_scores import MEMBERS
@@ -38,12 +36,11 @@ from scfe_joint.training.steps import split_rows
 from scfe_mpc.engine import BOTH, Owner
 
 _PEOPLE = 1000
-
-
+_ID = "ID in the audit"
 Arrays = list[NDArray[Any]]
 
 
-class Pass(NamedTuple):
+class Phase(NamedTuple):
     """Training or scoring, as one party saw it."""
 
     rows: Ints
@@ -72,37 +69,25 @@ class _Trained(Exception):
     """Ends `prepare` once the model is trained and scored."""
 
 
-def sample_for_training(twin: Twin, configs: Configs, withheld: Collection[str]) -> list[str]:
-    """People whom both files still hold. The classes take turns, so that a rare one is there too."""
-    target, his = read_own_table(configs.alice).target, read_own_table(configs.bob).table
-    with_outcome = itertools.compress(target.ids, ~np.isnan(target.values[:, 0])) if target else ()
-    usable, rows = set(with_outcome).intersection(his.ids).difference(withheld), twin.alice.rows
-    labelled = np.concatenate([rows.training, rows.held_out])
-    turns = np.zeros(len(labelled))
-    for code in range(len(twin.outcome.classes)):
-        is_of_class = rows.outcomes[labelled] == code
-        turns[is_of_class] = np.arange(is_of_class.sum())
-    ids = (rows.table.ids[row] for row in labelled[np.argsort(turns, kind="stable")])
-    sample = [person for person in ids if person in usable][:_PEOPLE]
-    if len(sample) < min(len(labelled), _PEOPLE) / 2:
-        raise InputError("the tables have lost most of the model's people", "run `scfe-alice prepare` again")
-    return sample
-
-
-def recover(
-    twin: Twin, configs: Configs, ids: Sequence[str], secrets: Sequence[Secret], protection: Protection
+def attack_training(
+    twin: Twin, among: Collection[str], secrets: Sequence[Secret], protection: Protection
 ) -> list[Figure]:
-    """`secrets` are Bob's columns."""
+    """Trains on a sample of the people in `among`. `secrets` are Bob's columns."""
     recorders = {side: Recorder() for side in BOTH}
-    short = _short_study(twin, configs, ids, protection)
-    with running(short, recorders, _until_trained) as alice, contextlib.suppress(_Trained):
-        alice.prepare(fresh=True)
-    hers, his = (stored_models(StateFolder(c.state, c.role))[-1] for c in (short.alice, short.bob))
+    with _short_study(twin, _sample(twin, among), protection) as configs:
+        with running(configs, recorders, _until_trained) as alice, suppress(_Trained):
+            alice.prepare()
+        hers, his = (stored_models(StateFolder(c.state, c.role))[-1] for c in (configs.alice, configs.bob))
+        return _attack(hers, his, recorders, {secret.column.name for secret in secrets}, protection)
+
+
+def _attack(
+    hers: Model, his: Model, recorders: dict[Owner, Recorder], names: set[str], protection: Protection
+) -> list[Figure]:
     if len(recorders["bob"].parts) < len(recorders["alice"].parts):  # a sealed check opens to her alone
         (arrays,), trained = recorders["bob"].parts, len(recorders["alice"].parts[0])
         recorders["bob"].parts = [arrays[:trained], arrays[trained:]]
-    passes_of = _deep_passes if hers.setup.preparation.model == "deep" else _fold_passes
-    names = {secret.column.name for secret in secrets}
+    phases_of = _deep_phases if hers.setup.preparation.model == "deep" else _fold_phases
     wanted: dict[Owner, list[Secret]] = {
         "alice": [
             Secret.of(column, at, his.rows.table.values[:, at])
@@ -113,40 +98,62 @@ def recover(
     }
     figures = []
     for side, model in zip(BOTH, (hers, his), strict=True):
-        passes = passes_of(model, recorders[side].parts)
-        groups = [People.of(hers, his, own.rows) for own in passes]
+        phases = phases_of(model, recorders[side].parts)
+        groups = [People.of(hers, his, own.rows) for own in phases]
         for secret in wanted[side]:
-            members, control = (
-                Attacker(people.inputs(side, model), people.truth(PEER[side], secret)).attack(
-                    own.features, np.arange(len(own.rows))
-                )[0]
-                for people, own in zip(groups, passes, strict=True)
-            )
+            scored = []
+            for people, phase in zip(groups, phases, strict=True):
+                attacker = Attacker(people.inputs(side, model), people.truth(PEER[side], secret))
+                scored.append(
+                    (attacker.truth, attacker.errors(phase.features), attacker.baseline, people.is_member)
+                )
             attack = Attack(
                 attacker=side,
                 column=secret.column.name,
                 source="activations" if side == "alice" else "gradients",
                 protection=protection,
             )
-            figures += figures_of(attack, members, control)
+            figures += figures_of(attack, *map(np.concatenate, zip(*scored, strict=True)))
     return figures
 
 
-def _short_study(twin: Twin, configs: Configs, ids: Sequence[str], protection: Protection) -> Configs:
-    listed = configs.alice.state / "sample.csv"
-    with listed.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, quoting=csv.QUOTE_ALL).writerows([person] for person in ids)
-    preparation = twin.setup.preparation
-    training, _ = split_rows(len(ids), preparation.seed)
-    network = Network(layers=preparation.network.layers, epochs=1, batch_size=len(training))
-    hers, his = (c.data.model_copy(update={"matched_ids": listed}) for c in (configs.alice, configs.bob))
-    study = Study(protection=protection, network=network, seed=preparation.seed)
-    if preparation.model != "deep" and protection == "sealed":
-        study = Study(model=preparation.model, seed=preparation.seed)
-    return configs.changed({"data": hers, "study": study}, {"data": his})
+def _sample(twin: Twin, among: Collection[str]) -> list[int]:
+    """Rows of the training tables. The classes take turns, so that a rare one is there too."""
+    rows = twin.alice.rows
+    labelled = np.concatenate([rows.training, rows.held_out])
+    turns = np.zeros(len(labelled))
+    for code in range(len(twin.outcome.classes)):
+        is_of_class = rows.outcomes[labelled] == code
+        turns[is_of_class] = np.arange(is_of_class.sum())
+    return [row for row in labelled[np.argsort(turns, kind="stable")] if rows.table.ids[row] in among][
+        :_PEOPLE
+    ]
 
 
-@contextlib.contextmanager
+def _short_study(twin: Twin, rows: list[int], protection: Protection) -> AbstractContextManager[Configs]:
+    """Both tables get Alice's IDs, so that it is all the same how the parties' people were linked."""
+    preparation, outcome = twin.setup.preparation, twin.outcome.column.field
+    study = Study(model=preparation.model, seed=preparation.seed)
+    if preparation.model == "deep" or protection == "plain":
+        training, _ = split_rows(len(rows), preparation.seed)
+        network = Network(layers=preparation.network.layers, epochs=1, batch_size=len(training))
+        study = Study(model="deep", protection=protection, network=network, seed=preparation.seed)
+    hers, his = (model.rows.table.take(rows) for model in twin.models.values())
+    hers = Table(
+        hers.ids, (*hers.fields, outcome), np.column_stack([hers.values, twin.alice.rows.outcomes[rows]])
+    )
+    frames = (table.to_frame().assign(**{_ID: hers.ids}) for table in (hers, his))
+    her_types, his_types = (
+        {"columns": {field.name: {"type": field.kind} for field in table.fields}, "data": {"decimal": "."}}
+        for table in (hers, his)
+    )
+    her_settings = her_types | {"study": study.model_dump(mode="json", exclude_unset=True)}
+    return scratch_rehearsal(
+        *frames, id=_ID, target=outcome.name, alice_settings=her_settings, bob_settings=his_types
+    )
+
+
+@contextmanager
 def _until_trained(step: str) -> Iterator[Tick]:
     if step == "synthesise":
         raise _Trained
@@ -154,19 +161,19 @@ def _until_trained(step: str) -> Iterator[Tick]:
         yield tick
 
 
-def _deep_passes(model: Model, parts: Sequence[Arrays]) -> list[Pass]:
+def _deep_phases(model: Model, parts: Sequence[Arrays]) -> list[Phase]:
     """The order of the batch is public. Sealed inputs arrive flat, and in one array with the weights."""
     setup, training = model.setup, model.rows.training
     stream = training_stream(setup.preparation.seed, model_layout(setup))
     schedule = Schedule.of(setup.preparation.network, len(training))
     batch = training[next(schedule.batches(len(training), stream))]
     return [
-        Pass(rows, _per_person(arrays, len(rows), model_layout(setup).size))
+        Phase(rows, _per_person(arrays, len(rows), model_layout(setup).size))
         for rows, arrays in zip((batch, model.rows.held_out), parts, strict=True)
     ]
 
 
-def _fold_passes(model: Model, parts: Sequence[Arrays]) -> list[Pass]:
+def _fold_phases(model: Model, parts: Sequence[Arrays]) -> list[Phase]:
     """A few arrays arrive first for each fold. One holds the rows' weights, and then Bob's features; with
     `wide`, two follow it, and with a scorecard one. Scoring begins with the next half of the held-out rows.
     """
@@ -186,7 +193,7 @@ def _fold_passes(model: Model, parts: Sequence[Arrays]) -> list[Pass]:
     ]
     scoring = next(at for at, array in enumerate(later) if array.shape[:-1] == held_out.shape)
     return [
-        Pass(rows, _per_person(own, len(rows)))
+        Phase(rows, _per_person(own, len(rows)))
         for rows, own in ((np.concatenate(folds), joined + later[:scoring]), (held_out, later[scoring:]))
     ]
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from scfe.auditing.attacker.scoring import estimate, resamples
 from scfe.auditing.chosen_inputs.attacks import ATTACKS, Guesses
 from scfe.auditing.chosen_inputs.testbed import Trial
-from scfe.auditing.recording.in_process_nodes import without_logs
-from scfe.auditing.results import ChosenInput, Gain, estimate, resamples
+from scfe.auditing.results import ChosenInput, Gain
 from scfe_core.errors import InputError, PeerRefusedError
 from scfe_core.type_aliases import Ints, Tick
 
@@ -20,8 +20,7 @@ def measure_chosen_inputs(
         tick(done / len(names))
         attack = ATTACKS[name]
         try:
-            with without_logs():
-                guesses = attack.run(trial)
+            guesses = attack.run(trial)
         except PeerRefusedError as refusal:  # so that a trial which is too small does not pass for safe
             raise InputError(
                 f"the attack `{name}` cannot run on these {len(trial.values):,} people: {refusal.message}",
@@ -43,7 +42,7 @@ def measure_chosen_inputs(
 
 
 def _gain(guesses: Guesses, rows: Ints, *, is_r2: bool) -> Gain:
-    people = rows[resamples(len(rows), np.random.default_rng(0))]
+    people = rows[resamples(len(rows))]
     spread = guesses.truth.var() if is_r2 else 1  # for zeros and ones, the squared error is the error rate
     score, baseline = (
         1 - np.square(own - guesses.truth)[people].mean(axis=1) / spread

@@ -1,6 +1,5 @@
 """The people who are attacked, and real nodes on tables that an attacker makes up for them."""
 
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,13 +12,10 @@ from scipy.stats import rankdata
 from sklearn.linear_model import RidgeCV
 
 from scfe.auditing.attacker.targets import secrets_of
-from scfe.auditing.recording.in_process_nodes import Configs, running
+from scfe.auditing.recording.in_process_nodes import Configs, running, scratch_rehearsal
 from scfe.clear_twin import Twin
-from scfe.rehearsal import Rehearsal
 from scfe_alice.client import Alice
 from scfe_bob.consent.consents import issue_consents
-from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig, BobConfig, HelperConfig
 from scfe_core.config.sections.study import Policy
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_core.wire.channel import Observer
@@ -84,24 +80,17 @@ class Trial:
         study = {"synthetic_rows": 100, "generator": "independent", "max_changes": 1} | settings.pop(
             "study", {}
         )
-        with tempfile.TemporaryDirectory(prefix="scfe-audit-") as folder:
-            rehearsal = Rehearsal.create(
-                folder,
-                pd.DataFrame({"id": self.ids, **hers}),
-                pd.DataFrame({"id": self.ids, **(his or {"secret": self.values})}),
-                id="id",
-                target="outcome",
-                alice_settings={"study": study, **settings},
-                bob_settings={"columns": {"secret": {"change": "any"}}},
-            )
-            alice, bob = (
-                load_config(rehearsal.config("alice"), AliceConfig),
-                load_config(rehearsal.config("bob"), BobConfig),
-            )
-            helper = load_config(rehearsal.config("helper"), HelperConfig)
-            configs = Configs(alice, bob.model_copy(update={"policy": self.policy}), helper)
+        with scratch_rehearsal(
+            pd.DataFrame({"id": self.ids, **hers}),
+            pd.DataFrame({"id": self.ids, **(his or {"secret": self.values})}),
+            id="id",
+            target="outcome",
+            alice_settings={"study": study, **settings},
+            bob_settings={"columns": {"secret": {"change": "any"}}},
+        ) as scratch:
+            configs = scratch.changed({}, {"policy": self.policy})
             with running(configs, {"bob": observer} if observer else None) as client:
-                yield Nodes(self, client, configs, Path(folder))
+                yield Nodes(self, client, configs, configs.alice.state.parent)
 
 
 @dataclass

@@ -1,6 +1,6 @@
-"""The rehearsal's real nodes in threads of this process, on a copy of its model and on other ports.
+"""The real nodes in threads of this process, on a temporary rehearsal.
 
-So the audit sees every frame, and spends none of the rehearsal's budgets.
+So the audit sees every frame, and spends none of the audited rehearsal's budgets.
 """
 
 import logging
@@ -10,7 +10,6 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 from scfe.auditing.recording.transcripts import Listener, overhear
@@ -29,6 +28,7 @@ from scfe_mpc.engine import Owner
 
 Config = TypeVar("Config", bound=NodeConfig)
 _PATIENCE = 120  # seconds; the three nodes take turns on one interpreter
+_REPLACED = ("key", "certificate", "peers", "state", "records", "device", "letter", "policy", "service")
 _ALLOWING_ALL = Policy.model_validate(GENEROUS_POLICY | {"allow_plain": True, "min_overlap": 1})
 
 
@@ -43,25 +43,25 @@ class Configs:
 
 
 @contextmanager
+def scratch_rehearsal(hers: Any, his: Any, **arguments: Any) -> Iterator[Configs]:
+    """Takes the arguments of `Rehearsal.create`. It has a helper, and Bob's policy allows everything."""
+    with tempfile.TemporaryDirectory(prefix="scfe-audit-") as folder, without_logs():
+        rehearsal = Rehearsal.create(folder, hers, his, **arguments)
+        configs = Configs(*rehearsal._configs(), load_config(rehearsal.config("helper"), HelperConfig))
+        yield configs.changed({}, {"policy": _ALLOWING_ALL})
+
+
+@contextmanager
 def scratch_copy(alice: AliceConfig, bob: BobConfig, model: str) -> Iterator[Configs]:
-    """It has keys and a helper of its own, so it also serves a rehearsal that has no helper."""
-    with tempfile.TemporaryDirectory(prefix="scfe-audit-") as scratch:
-        # Only its keys, peers and letters are taken, so any file will do for its tables.
-        copy = Rehearsal.create(scratch, alice.certificate, bob.certificate, id="id", target="outcome")
-        changes = {}
-        for config in (alice, bob):
-            fresh, state = load_config(copy.config(config.role), type(config)), Path(scratch) / config.role
-            StateFolder(state, config.role)  # a folder with models and no identity would count as damaged
-            shutil.copytree(config.state / "models" / model, state / "models" / model)
-            changes[config.role] = {
-                name: getattr(fresh, name) for name in ("key", "certificate", "peers", "letter")
-            }
-            changes[config.role] |= {"state": state, "records": None, "device": "cpu"}
-        configs = Configs(alice, bob, load_config(copy.config("helper"), HelperConfig))
-        with without_logs():
-            yield configs.changed(
-                changes["alice"], changes["bob"] | {"policy": _ALLOWING_ALL, "service": None}
-            )
+    """The given tables, rules and model, with the keys, state and policy of a `scratch_rehearsal`."""
+    # Its own tables are never read, so any file will do for them.
+    with scratch_rehearsal(alice.certificate, bob.certificate, id="id", target="outcome") as fresh:
+        changes = []
+        for config, new in ((alice, fresh.alice), (bob, fresh.bob)):
+            StateFolder(new.state, new.role)  # a folder with models and no identity would count as damaged
+            shutil.copytree(config.state / "models" / model, new.state / "models" / model)
+            changes.append({name: value for name, value in new if name in _REPLACED})
+        yield Configs(alice, bob, fresh.helper).changed(*changes)
 
 
 @contextmanager

@@ -193,7 +193,7 @@ def _membership(audit: Audit) -> Iterator[str]:
             f"{cause} (AUC {leak.auc.value:.2f}). At 1% false alarms, that names {leak.found:.1%} of them. "
             f"{advice}"
         )
-    if audit.membership and not leaks:
+    if not leaks:
         yield "The model does not clearly tell who was trained on."
 
 

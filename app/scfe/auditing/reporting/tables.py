@@ -1,119 +1,60 @@
-"""An audit on the terminal and as a page."""
+"""An audit as sections with one table each, which the terminal and the page share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from scfe.auditing.attacker.targets import PEER
-from scfe.auditing.results import (
-    Audit,
-    ChosenInput,
-    Copying,
-    Estimate,
-    Figure,
-    Membership,
-    Settings,
-    most_exposed,
-)
+from scfe.auditing.results import Audit, ChosenInput, Copying, Estimate, Figure, Settings, most_exposed
 from scfe_core.cli.console import show, show_table
 from scfe_joint.report.html_pages import write_page
 
 _COLUMNS = {"alice": "Alice's", "bob": "Bob's", "all": "All"}
-_COPYING_HEADERS = ("Columns", "AUC", "Control", "Distance, trained on / held out", "Copies, likewise")
 _TRACES = {
     "error": "The prediction's error",
     "bends": "Bends along Bob's columns",
     "landmarks": "Bob's stored landmarks",
 }
-_MEMBERSHIP_HEADERS = ("From", "AUC", "Control", "Named at 1% false alarms")
-_CHOSEN_HEADERS = ("Attack", "Metric", "Baseline", "Without consent", "With one consent")
+_AUC = "AUC (a guess has 0.50)"
 _LEGEND = (
-    "R² is 0 for a blind guess and 1 for exact recovery; brackets hold its 95% interval. The baseline "
-    "is what the attacker could guess anyway. The control is the same attack on people who were not "
-    'trained on. A star marks this rehearsal\'s own settings. "4 sparse, direction" stands for four '
-    "explanations of one person, from sparse candidates, with the peer's reveal level at direction."
+    "R² is 0 for a blind guess and 1 for exact recovery; brackets hold its 95% interval. The baseline is "
+    "what the attacker could guess anyway. The control is the same attack on people who were not trained on. "
+    "Each attack is shown on its most exposed column, and a star marks the audited settings. "
+    '"4 sparse, direction" stands for four explanations of one person, from sparse candidates, with the '
+    "peer's reveal level at direction."
 )
 
 
-class Line(NamedTuple):
-    """One attack on one column, as the number of rows or questions grows."""
-
-    label: str
-    is_configured: bool
-    figures: list[Figure]
-
-    @property
-    def last(self) -> Figure:
-        return self.figures[-1]
-
-    @property
-    def growth(self) -> str:
-        return "; ".join(f"{f.amount:,}: {f.score.value:z.2f}" for f in self.figures[:-1])
+class Row(NamedTuple):
+    cells: list[str]
+    figure: Figure | None = None
+    """For the page to draw."""
 
 
 class Section(NamedTuple):
     title: str
-    method: str
-    fewer: str
-    """The heading of the scores with fewer rows or questions."""
-    lines: list[Line]
-
-    @property
-    def worst(self) -> list[Line]:
-        """Each attack's most exposed column."""
-        kinds = dict.fromkeys(_kind(line.last) for line in self.lines)
-        worst = [most_exposed(own.last for own in self.lines if _kind(own.last) == kind) for kind in kinds]
-        return [line for figure in worst for line in self.lines if line.last is figure]
+    headers: list[str]
+    rows: list[Row]
+    every_column: Sequence[Row] = ()
+    """Where `rows` has only each attack's most exposed column."""
 
 
 def show_audit(audit: Audit) -> None:
     show(f"Audit of the {audit.settings.kind} model {audit.model}", "bold")
     show(_LEGEND)
-    if audit.chosen_inputs:
-        show("\nWhat a party learns by choosing its table, config and state", "bold")
-        show_table(_CHOSEN_HEADERS, map(_chosen_cells, audit.chosen_inputs))
-    for section in _sections(audit):
+    for section in _sections(audit).values():
         show(f"\n{section.title}", "bold")
-        rows = [
-            [
-                line.label + " *" * line.is_configured,
-                line.last.column,
-                f"{line.last.baseline.value:z.2f}",
-                _interval(line.last.score),
-                f"{line.last.control.value:z.2f}",
-                line.growth,
-            ]
-            for line in section.worst
-        ]
-        headers = ["From", "Most exposed", "Baseline", "R²", "Control", section.fewer]
-        shown = len(headers) if section.fewer else -1
-        show_table(headers[:shown], [row[:shown] for row in rows])
-    show("\nMembership: does the model betray who was trained on? A guess has AUC 0.50.", "bold")
-    show_table(_MEMBERSHIP_HEADERS, map(_membership_cells, audit.membership))
-    show("\nCopying: does a near synthetic row betray who was trained on? A guess has AUC 0.50.", "bold")
-    show_table(_COPYING_HEADERS, map(_copying_cells, audit.copying))
+        show_table(section.headers, [row.cells for row in section.rows])
     show("\nFindings", "bold")
     for finding in audit.findings:
         show(f"- {finding}")
     show(f"\n{_caveat(audit)}", "dim")
 
 
-def write_report(audit: Audit, path: Path) -> None:
-    write_page(
-        Path(__file__).with_name("audit.html.j2"),
-        path,
-        audit=audit,
-        legend=_LEGEND,
-        caveat=_caveat(audit),
-        sections=_sections(audit),
-        membership_headers=_MEMBERSHIP_HEADERS,
-        membership=[_membership_cells(membership) for membership in audit.membership],
-        copying_headers=_COPYING_HEADERS,
-        copying=[_copying_cells(copying) for copying in audit.copying],
-        chosen_headers=_CHOSEN_HEADERS,
-        chosen=[_chosen_cells(own) for own in audit.chosen_inputs],
-        interval=_interval,
-    )
+def write_audit(audit: Audit, path: Path) -> None:
+    template = Path(__file__).with_name("audit.html.j2")
+    write_page(template, path, audit=audit, legend=_LEGEND, caveat=_caveat(audit), sections=_sections(audit))
 
 
 def _caveat(audit: Audit) -> str:
@@ -128,66 +69,53 @@ def _caveat(audit: Audit) -> str:
     )
 
 
-def _sections(audit: Audit) -> list[Section]:
-    asked = (
-        f"Alice asks about {audit.people:,} people. The attacker knows the peer's true columns for "
-        f"{audit.known:,} of them at a time, and guesses them for the rest. An explanation has up to "
-        f"{audit.settings.k} options, and each question about a person has another goal."
-    )
+def _sections(audit: Audit) -> dict[str, Section]:
+    guesses = partial(_guesses, audit.settings)
     hers, his = ([f for f in audit.answers if f.attacker == side] for side in ("alice", "bob"))
-    sections = [
-        Section(
-            "What training messages give away",
-            "The real nodes train this kind of model sealed, and a deep one plain. Alice attacks Bob's "
-            "columns with all that he sends her about each person, and Bob attacks her outcome.",
-            "",
-            _lines(audit.recovery, audit.settings),
+    sections = {
+        "chosen_inputs": Section(
+            "What a party learns by choosing its table, config and state",
+            ["Attack", "Metric", "Baseline", "Without consent", "With one consent"],
+            list(map(_chosen_input_row, audit.chosen_inputs)),
         ),
-        Section(
-            "What answers tell Alice about Bob's columns",
-            f"{asked} Every answer but a decision includes the person's prediction.",
-            "With fewer questions",
-            _lines(hers, audit.settings),
+        "training": guesses("What training messages give away", audit.recovery),
+        "alices_answers": guesses("What answers tell Alice about Bob's columns", hers, "questions"),
+        "bobs_answers": guesses("What answers tell Bob about Alice's columns and outcome", his, "questions"),
+        "notices": guesses("What notices tell either party beyond what is released", audit.notices),
+        "inference": guesses("What Bob's synthetic rows would tell Alice", audit.inference, "rows"),
+        "membership": Section(
+            "Whether the model tells who was trained on",
+            ["From", _AUC, "Control", "Named at 1% false alarms"],
+            [
+                Row([_TRACES[own.trace], _interval(own.auc), _interval(own.control), f"{own.found:.1%}"])
+                for own in audit.membership
+            ],
         ),
-        Section(
-            "What answers tell Bob about Alice's columns and outcome",
-            "Bob attacks his halves of the same answers, in the same way.",
-            "With fewer questions",
-            _lines(his, audit.settings),
+        "copying": Section(
+            "Whether a near synthetic row tells who was trained on",
+            ["Columns", _AUC, "Control", "Distance, trained on / held out", "Copies, likewise"],
+            list(map(_copying_row, audit.copying)),
         ),
-        Section(
-            "What notices tell either party beyond what is released",
-            f"The real nodes write notices on the goal {audit.settings.goal}, and each party attacks all "
-            "that it gets. Alice's baseline includes the prediction or the decision, and Bob's is his own "
-            f"columns. These are fewer people, so the baselines are rougher than above. {_recorded(audit)}",
-            "",
-            _lines(audit.notices, audit.settings),
-        ),
-        Section(
-            "What Bob's synthetic rows would tell Alice",
-            "She fits a learner to revealed synthetic rows, and applies it to her real ones: the paper's "
-            "support vector regression, and tree ensembles. She knows none of Bob's real values.",
-            "With fewer rows",
-            _lines(audit.inference, audit.settings),
-        ),
-    ]
-    return [section for section in sections if section.lines]
+    }
+    return {name: section for name, section in sections.items() if section.rows}
 
 
-def _recorded(audit: Audit) -> str:
-    return " ".join(
-        f"Under release: {own.release}, in {own.people} notices, the numbers that depend on the person were "
-        f"{own.telling['alice']:,} in Alice's {own.bytes['alice'] / 1e6:,.0f} MB a notice, and "
-        f"{own.telling['bob']:,} in Bob's {own.bytes['bob'] / 1e6:,.0f} MB."
-        for own in audit.recordings
-    )
-
-
-def _lines(figures: Iterable[Figure], settings: Settings) -> list[Line]:
-    series: dict[object, list[Figure]] = {}
-    for f in figures:
-        series.setdefault((_kind(f), f.column), []).append(f)
-    return [Line(_label(own[-1]), _is_configured(own[-1], settings), own) for own in series.values()]
+def _guesses(settings: Settings, title: str, figures: Iterable[Figure], unit: str = "") -> Section:
+    """A row for each attack and column. With a `unit`, its last cell has the scores from fewer of those."""
+    attacks: dict[object, dict[str, list[Figure]]] = {}
+    for figure in figures:
+        attacks.setdefault(_kind(figure), {}).setdefault(figure.column, []).append(figure)
+    rows, worst = [], []
+    for columns in attacks.values():
+        worst.append(most_exposed(series[-1] for series in columns.values()))
+        for *fewer, last in columns.values():
+            cells = [_label(last) + " *" * _is_configured(last, settings), last.column]
+            cells += [f"{last.baseline.value:z.2f}", _interval(last.score), f"{last.control.value:z.2f}"]
+            if unit:
+                cells.append("; ".join(f"{own.amount:,}: {own.score.value:z.2f}" for own in fewer))
+            rows.append(Row(cells, last))
+    headers = ["From", "Column", "Baseline", "R²", "Control", *([f"With fewer {unit}"] if unit else [])]
+    return Section(title, headers, [row for row in rows if row.figure in worst], rows)
 
 
 def _kind(figure: Figure) -> tuple[str | None, ...]:
@@ -225,21 +153,13 @@ def _interval(estimate: Estimate) -> str:
     return f"{estimate.value:z.2f} [{estimate.low:z.2f}, {estimate.high:z.2f}]"
 
 
-def _chosen_cells(own: ChosenInput) -> list[str]:
+def _chosen_input_row(own: ChosenInput) -> Row:
     without, metric = own.without_consent, "R²" if own.metric == "r2" else "accuracy"
     with_consent = _interval(own.with_consent.score) if own.with_consent else ""
-    return [own.title, metric, f"{without.baseline.value:z.2f}", _interval(without.score), with_consent]
+    return Row([own.title, metric, f"{without.baseline.value:z.2f}", _interval(without.score), with_consent])
 
 
-def _membership_cells(own: Membership) -> list[str]:
-    return [_TRACES[own.trace], _interval(own.auc), _interval(own.control), f"{own.found:.1%}"]
-
-
-def _copying_cells(copying: Copying) -> list[str]:
-    return [
-        _COLUMNS[copying.columns],
-        _interval(copying.auc),
-        _interval(copying.control),
-        f"{copying.training_distance:.3f} / {copying.held_out_distance:.3f}",
-        f"{copying.training_copies:.1%} / {copying.held_out_copies:.1%}",
-    ]
+def _copying_row(own: Copying) -> Row:
+    distances = f"{own.training_distance:.3f} / {own.held_out_distance:.3f}"
+    copies = f"{own.training_copies:.1%} / {own.held_out_copies:.1%}"
+    return Row([_COLUMNS[own.columns], _interval(own.auc), _interval(own.control), distances, copies])

@@ -10,7 +10,6 @@ from sklearn.neighbors import NearestNeighbors
 
 from scfe.evaluation.joined_model import Subject
 from scfe.evaluation.results import Quality
-from scfe.evaluation.scaling import scaled
 from scfe_alice.goal.default_goal import suits_percent
 from scfe_alice.goal.parsing import Target, parse_goal
 from scfe_core.config.sections.study import Candidates, Search
@@ -127,7 +126,7 @@ class Trial:
 
     def _points(self, rows: Floats) -> Floats:
         """Another category differs in two indicators, and counts once."""
-        return scaled(self._subject.twin.schema, rows, indicator=0.5**0.5)
+        return self._subject.scaled(rows, indicator=0.5**0.5)
 
     def _proposer(self, person: Floats) -> Proposer:
         """For its distances and losses, so that these are the ones that the search uses."""

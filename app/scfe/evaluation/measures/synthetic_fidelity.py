@@ -9,7 +9,6 @@ from sklearn.model_selection import cross_val_score
 
 from scfe.evaluation.joined_model import Subject
 from scfe.evaluation.results import ColumnFit, Correlations, Gap, Source
-from scfe.evaluation.scaling import codes
 from scfe_core.tables.schema import Column, Schema
 from scfe_core.type_aliases import Cell, Floats
 
@@ -41,6 +40,11 @@ def column_fits(subject: Subject, sources: Mapping[Source, Floats]) -> tuple[Col
     return tuple(fits)
 
 
+def _codes(column: Column, cells: Floats) -> Floats:
+    """A category's codes with the rare labels as one, and missing as one more."""
+    return np.nan_to_num(column.pooled(cells), nan=len(column.categories) + 1)
+
+
 def _edges(column: Column) -> Floats:
     return np.linspace(column.low, column.low + column.span, BINS + 1)
 
@@ -55,7 +59,7 @@ def _bins(column: Column) -> tuple[Cell, ...]:
 def _shares(column: Column, cells: Floats) -> Floats:
     """Of equal bins over the training rows' range. A value beyond it counts in the nearest."""
     if column.kind == "category":
-        places, count = codes(column, cells).astype(int), len(column.categories) + 2
+        places, count = _codes(column, cells).astype(int), len(column.categories) + 2
     else:
         places, count = np.where(np.isnan(cells), BINS, np.digitize(cells, _edges(column)[1:-1])), BINS + 1
     return np.bincount(places, minlength=count) / len(cells)
@@ -81,7 +85,7 @@ def associations(schema: Schema, rows: Floats) -> Floats:
 
 def _standardised(column: Column, cells: Floats) -> Floats:
     if column.kind == "category":
-        coded = codes(column, cells)
+        coded = _codes(column, cells)
         indicators = coded[:, None] == np.unique(coded)
         shares = indicators.mean(axis=0)
         return np.asarray((indicators - shares) / np.sqrt(shares))
@@ -132,7 +136,7 @@ def detection_auc(schema: Schema, held_out: Floats, rows: Floats) -> float:
     both = np.vstack([held_out[:count], rows[:count]])
     features = np.column_stack(
         [
-            codes(column, cells)
+            _codes(column, cells)
             if column.kind == "category"
             else np.nan_to_num(cells, nan=column.low - column.span)
             for column, cells in zip(schema.columns, both.T, strict=True)

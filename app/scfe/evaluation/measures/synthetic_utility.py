@@ -9,7 +9,6 @@ from sklearn.svm import SVC, SVR
 from scfe.evaluation.joined_model import Subject
 from scfe.evaluation.measures.prediction_scores import all_scores, main_score
 from scfe.evaluation.results import Usefulness
-from scfe.evaluation.scaling import scaled
 from scfe_core.type_aliases import Floats
 
 FOLDS = 5
@@ -37,7 +36,7 @@ def usefulness(subject: Subject, rows: Floats) -> Usefulness:
 
 def _predictions(subject: Subject, training: Floats, tested: Floats) -> Floats:
     outcome, labels = subject.outcome, training[:, -1]
-    known, asked = scaled(subject.twin.schema, training), scaled(subject.twin.schema, tested)
+    known, asked = subject.scaled(training), subject.scaled(tested)
     if not outcome.classes:
         span = outcome.high - outcome.low
         fractions: Floats = SVR().fit(known, (labels - outcome.low) / span).predict(asked)

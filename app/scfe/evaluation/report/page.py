@@ -1,14 +1,13 @@
 """An evaluation as one HTML page, with its plots inside."""
 
-import base64
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from scfe.evaluation.report import plots, summary
 from scfe.evaluation.results import Evaluation
 from scfe_joint.report.html_pages import write_page
+from scfe_joint.report.plotting import data_url, plot_style
 
 _MOST_HISTOGRAMS = 24
 
@@ -18,7 +17,7 @@ def write_evaluation(evaluation: Evaluation, path: Path) -> None:
     drawn = {column.name for column in summary.worst_first(evaluation)[:_MOST_HISTOGRAMS]}
     borders = [at for at in range(1, len(columns)) if columns[at].owner != columns[at - 1].owner]
     qualities = summary.named_qualities(evaluation)
-    with plots.plot_style():
+    with plot_style():
         figures = {
             "histograms": plots.histograms([column for column in columns if column.name in drawn]),
             "correlations": plots.heat_maps(
@@ -28,7 +27,7 @@ def write_evaluation(evaluation: Evaluation, path: Path) -> None:
             ),
             "distances": plots.distance_violins({name: own.changes for name, own in qualities.items()}),
         }
-        images = {name: _data_address(figure) for name, figure in figures.items()}
+        images = {name: data_url(figure) for name, figure in figures.items()}
     write_page(
         Path(__file__).with_name("evaluation.html.j2"),
         path,
@@ -38,7 +37,3 @@ def write_evaluation(evaluation: Evaluation, path: Path) -> None:
         images=images,
         histograms=len(drawn),
     )
-
-
-def _data_address(figure: Figure) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(plots.as_svg(figure)).decode()

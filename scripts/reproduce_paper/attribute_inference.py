@@ -1,28 +1,17 @@
 """The paper's attribute inference (its Table VI).
 
 Alice fits a learner to the synthetic rows that were revealed to her, from her columns to one of Bob's,
-and applies it to her real rows.
+and applies it to her real rows. `scfe audit` runs the same attack, but scores it in its own way.
 """
-
-from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor, StackingRegressor
-from sklearn.linear_model import RidgeCV
 from sklearn.metrics import mean_absolute_error, r2_score
 from sklearn.model_selection import cross_val_score
-from sklearn.svm import SVR
 
+from scfe.auditing.attacker.learners import Learner, new_learner
 from scfe_core.errors import InputError
-from scfe_core.type_aliases import Floats
 from scfe_joint.results import Result
-
-Learner = Literal["svr", "trees"]
-"""The paper's, and a stronger one."""
-REVEALED_ROWS = (10, 100, 1000, None)
-"""The paper's four scenarios. None stands for all rows."""
-_ROWS_FOR_BOOSTING = 2000
 
 
 class Inferred(Result):
@@ -74,26 +63,4 @@ def attribute_inference(
         r2=r2_score(truth, guesses),
         mae=mean_absolute_error(truth, guesses),
         exact=int(np.isclose(guesses, truth, rtol=0, atol=1e-9).sum()),
-    )
-
-
-def new_learner(learner: Learner, rows: int) -> Any:
-    """Trees are poor at sums and ratios of columns, so a linear fit is one more of their inputs.
-
-    Boosting needs many rows; on few, a forest does better.
-    """
-    if learner == "svr":
-        return SVR()
-    trees = (
-        ExtraTreesRegressor(50, min_samples_leaf=3, random_state=0)
-        if rows < _ROWS_FOR_BOOSTING
-        else HistGradientBoostingRegressor(random_state=0)
-    )
-    return StackingRegressor([("linear", RidgeCV(np.logspace(-4, 2, 7)))], trees, passthrough=True)
-
-
-def guess(learner: Learner, inputs: Floats, labels: Floats, own: Floats) -> Floats:
-    """Fits one model to each column of `labels`, and applies it to `own`."""
-    return np.column_stack(
-        [new_learner(learner, len(inputs)).fit(inputs, column).predict(own) for column in labels.T]
     )
