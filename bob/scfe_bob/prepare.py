@@ -22,7 +22,7 @@ from scfe_joint.data.own_table import (
 )
 from scfe_joint.families.lookup import family_named
 from scfe_joint.jobs import prepare as job
-from scfe_joint.jobs.alignment import AlignmentInputs, count_links, read_identifiers
+from scfe_joint.jobs.alignment import AlignmentInputs, Matching, check_matching, count_links, read_identifiers
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import kept_effects, why_unoriented
 from scfe_joint.model.storage.store import STEPS, Model, digest_inputs
@@ -129,9 +129,11 @@ def _read_inputs(party: Party, gate: PolicyGate, model: Model | None = None) -> 
     )
     matched = read_matched_ids(party.config)
     withheld = _withheld(party, gate, table, matched)
-    return AlignmentInputs(
+    own = AlignmentInputs(
         stamp, table, read_identifiers(party.config), matched, gate.policy.max_peer_rows, withheld, unreadable
     )
+    check_matching(party.peer.receive(Matching), Matching.of(own))
+    return own
 
 
 def _withheld(party: Party, gate: PolicyGate, table: Table, matched: list[str] | None) -> set[str]:

@@ -4,7 +4,7 @@ from scfe_core.cli.console import show, show_table
 from scfe_core.config.parties import AliceConfig
 from scfe_joint.data.linkage.identifiers import FieldQuality
 from scfe_joint.data.own_table import read_matched_ids, read_own_table
-from scfe_joint.jobs.alignment import AlignmentInputs, count_links, read_identifiers
+from scfe_joint.jobs.alignment import AlignmentInputs, Matching, count_links, read_identifiers
 from scfe_joint.model.storage.table_versions import stamp_of
 from scfe_joint.protocol.party import Party
 from scfe_joint.results import Result
@@ -29,6 +29,7 @@ def link_inputs(config: AliceConfig) -> AlignmentInputs:
 
 
 def link(party: Party, own: AlignmentInputs) -> Linked:
+    party.peer.send(Matching.of(own))
     links = count_links(party, own)
     return Linked(
         matched=len(links.ids),

@@ -19,7 +19,7 @@ from scfe_joint.data.own_table import read_matched_ids, read_own_table, structur
 from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS
 from scfe_joint.families.lookup import family_named
 from scfe_joint.jobs import prepare as job
-from scfe_joint.jobs.alignment import AlignmentInputs, read_identifiers
+from scfe_joint.jobs.alignment import AlignmentInputs, Matching, read_identifiers
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import kept_effects, oriented, why_unoriented
 from scfe_joint.model.outcome import Outcome
@@ -96,6 +96,7 @@ def prepare(
     party: Party, plan: PrepareInputs, record: Callable[[Model], None]
 ) -> tuple[Model, dict[str, float]]:
     """The model, and the seconds of each step that had to run. `record` writes the ledger's entry."""
+    party.peer.send(Matching.of(plan.own))
     model, seconds = job.prepare(party, plan.request, _Alice(party, plan, record))
     for warning in model.warnings:
         log.warning("%s", warning)

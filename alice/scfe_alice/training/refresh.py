@@ -10,7 +10,7 @@ from scfe_core.errors import InputError
 from scfe_joint.data.drift.gross_shifts import describe_ignored
 from scfe_joint.data.own_table import read_for_refresh, read_matched_ids
 from scfe_joint.jobs import prepare as job
-from scfe_joint.jobs.alignment import AlignmentInputs, read_identifiers
+from scfe_joint.jobs.alignment import AlignmentInputs, Matching, read_identifiers
 from scfe_joint.model.storage.store import Model, new_alignment_id
 from scfe_joint.model.storage.table_versions import stamp_of
 from scfe_joint.protocol.messages import Refresh
@@ -50,6 +50,7 @@ class RefreshInputs:
                 log.warning("%s", shift)
 
         model, before = self.model, set(self.model.people.ids)
+        party.peer.send(Matching.of(self.own))
         after = set(job.refresh(party, self.request, model, self.own, accept))
         return Refreshed(
             model=model.id,

@@ -32,7 +32,7 @@ _BEYOND_REACH = (
     "The other party's copy: ask them to run `erase` too.",
     "Backups of the state folder and the records, and what the disk or a database server keeps of old data.",
     "The person's influence on trained models: run `prepare`, then `remove` the old ones.",
-    "Your own table and lists of IDs, which scfe only reads, and the reports and notices that were written.",
+    "Your own table and lists of IDs, which scfe only reads, and any reports, notices and printed letters.",
     "A keyed hash of the ID, which keeps `refresh` and `prepare` from bringing the person back.",
 )
 

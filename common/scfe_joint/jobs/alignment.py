@@ -3,15 +3,17 @@
 import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Self
 
 from scfe_core.config.parties import DataPartyConfig, default_peer_rows
 from scfe_core.errors import InputError, RefusalError
 from scfe_core.tables.loading import read_people
 from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Tick
+from scfe_core.wire.frames import Message
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.data.linkage.identifiers import Identifiers
-from scfe_joint.data.linkage.multi_pass_matching import LinkOffer, Links, link
+from scfe_joint.data.linkage.multi_pass_matching import LinkOffer, Links, agreed_keys, link
 from scfe_joint.model.storage.stored_rows import Linkage
 from scfe_joint.model.storage.table_versions import Stamp, read_when_written
 from scfe_joint.protocol.messages import Ready
@@ -42,6 +44,30 @@ class AlignmentInputs:
     def link_digests(self) -> list[list[str]]:
         """For the digest of a model's inputs."""
         return [[self.identifiers.digest()]] if self.identifiers else []
+
+
+class Matching(Message):
+    """How a party's config finds the shared people. Alice sends hers with her request."""
+
+    link: LinkOffer | None
+    has_matched_list: bool
+
+    @classmethod
+    def of(cls, own: AlignmentInputs) -> Self:
+        offer = LinkOffer.of(own.identifiers, own.table.ids) if own.identifiers else None
+        return cls(link=offer, has_matched_list=own.matched is not None)
+
+
+def check_matching(hers: Matching, his: Matching) -> None:
+    """Bob refuses configs that do not fit together, before he charges the alignment."""
+    if bool(hers.link) != bool(his.link):
+        owner = "Alice" if hers.link else "Bob"
+        raise RefusalError(f"only {owner}'s config has `link`", "both must have it, or neither")
+    if hers.has_matched_list != his.has_matched_list:
+        giver = "Alice" if hers.has_matched_list else "Bob"
+        raise RefusalError(f"only {giver} gives a list of matched IDs", "both must give it, or neither")
+    if hers.link and his.link:
+        agreed_keys(his.link, hers.link, RefusalError)
 
 
 def read_identifiers(config: DataPartyConfig) -> Identifiers | None:
@@ -75,9 +101,6 @@ def count_links(party: Party, own: AlignmentInputs) -> Links:
 
 def _find_links(party: Party, own: AlignmentInputs, tick: Tick) -> Links:
     peer, table, limit = party.peer, own.table, own.max_peer_rows or default_peer_rows(len(own.table.ids))
-    if party.side == "bob" and peer.next_is(LinkOffer) != bool(own.identifiers):
-        owner = "Bob" if own.identifiers else "Alice"
-        raise RefusalError(f"only {owner}'s config has `link`", "both must have it, or neither")
     if own.identifiers:
         links = link(peer, party.side, own.identifiers, set(table.ids).difference(own.withheld), limit, tick)
         if party.side == "bob":

@@ -1,4 +1,6 @@
-"""The order of `prepare`'s and `refresh`'s messages, for both roles. Both jobs begin with Alice's request.
+"""The order of `prepare`'s and `refresh`'s messages, for both roles.
+
+Both jobs begin with Alice's request and her `Matching`.
 
 prepare    Bob -> Alice   Resume
   align    both           the private set intersection
@@ -24,7 +26,7 @@ import numpy as np
 
 from scfe_core.tables.schema import ColumnShape
 from scfe_core.type_aliases import Floats, Ints, Tick
-from scfe_joint.data.drift.gross_shifts import describe_shift, describe_unreadable, log_unreadable
+from scfe_joint.data.drift.gross_shifts import check_mostly_readable, describe_shift, log_unreadable
 from scfe_joint.data.missing_and_unseen import masked
 from scfe_joint.data.own_table import fit_own_schema
 from scfe_joint.families.lookup import model_outputs
@@ -120,7 +122,8 @@ def refresh(
     people = model.schema.adopt(shared.without(own.unreadable))
     if party.side == "bob":
         party.peer.receive(Ready)
-    accept(len(shared.ids), describe_unreadable(causes, len(shared.ids)) or describe_shift(model, people))
+    check_mostly_readable(causes, len(shared.ids))
+    accept(len(shared.ids), describe_shift(model, people))
     if party.side == "alice":
         party.peer.send(Ready())
 

@@ -31,7 +31,6 @@ Ids = tuple[str, ...]
 
 class AlignOffer(Message):
     rows: int = Field(ge=0, le=MAX_ROWS)
-    has_matched_list: bool
 
 
 class AlignAccept(Message):
@@ -44,7 +43,7 @@ def align_as_alice(
     own = set(ids)
     if matched is not None and (lacking := _describe_lacking(matched, own)):
         raise InputError(lacking, "list only people whom both tables hold, spelt as in the table")
-    bob.send(AlignOffer(rows=len(own), has_matched_list=matched is not None))
+    bob.send(AlignOffer(rows=len(own)))
     bob_rows = bob.receive(AlignAccept).rows
     if matched is None and bob_rows > max_peer_rows:
         raise InputError(
@@ -81,9 +80,6 @@ def align_as_bob(
             f"Alice has {offer.rows:,} rows, and Bob's policy allows {max_peer_rows:,}",
             "if he expects so many, he raises `max_peer_rows`",
         )
-    if offer.has_matched_list != (matched is not None):
-        giver = "Alice" if offer.has_matched_list else "Bob"
-        raise RefusalError(f"only {giver} gives a list of matched IDs", "both must give it, or neither")
     if matched is not None and (lacking := _describe_lacking(matched, own.union(withheld))):
         log.warning("%s", lacking)  # the entry's number would tell Alice whom he lacks
         raise RefusalError("Bob's list of matched IDs holds an ID that his table lacks", "his log says which")

@@ -108,7 +108,7 @@ def test_a_refresh_with_most_labels_renamed_is_refused(serving):
     for label in ("staff", "temp"):
         edit(serving.folder / "serving-alice.csv", f";{label};", f";{label}s;")
     with in_threads(serving) as alice, pytest.raises(InputError, match="in most rows, the label in `job`"):
-        alice.refresh()
+        alice.refresh(accept_shift=True)  # which would leave nearly everybody out
 
 
 def test_a_prepare_that_resumes_takes_over_the_new_notation(serving):

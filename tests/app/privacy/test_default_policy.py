@@ -40,7 +40,8 @@ MESSAGES = {
     },
     "bob": {
         "Prepare": "has_helper preparation new_model old_model finished_steps alignment",
-        "AlignOffer": "rows has_matched_list",
+        "Matching": "link has_matched_list",
+        "AlignOffer": "rows",
         "SharedIds": "ids",
         "AliceColumns": "columns outcome is_oriented",
         "Refresh": "has_helper model alignment",

@@ -102,7 +102,13 @@ def test_each_party_gets_only_the_listed_messages(run):
     replies = {"Resume", "Granted", "Saved"}
     assert run.kinds("alice", "bob") == both | replies | {"Ready", "AlignAccept", "BobColumns"}
     requests = {"Prepare", "Predict", "Explain", "Attribute", "Refresh", "AskedIds", "NextPass", "Commit"}
-    assert run.kinds("bob", "alice") == both | requests | {"Ready", "AlignOffer", "SharedIds", "AliceColumns"}
+    assert run.kinds("bob", "alice") == both | requests | {
+        "Ready",
+        "Matching",
+        "AlignOffer",
+        "SharedIds",
+        "AliceColumns",
+    }
     assert run.kinds("alice", "helper") == RANKING | {"StreamKey"}
     assert run.kinds("bob", "helper") == RANKING | {"StreamKey", "Corrections"}
     for receiver, sender in PAIRS:

@@ -1,7 +1,7 @@
 import pytest
 
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig
+from scfe_core.config.parties import AliceConfig, BobConfig
 from scfe_core.errors import InputError
 
 NODE = """\
@@ -55,6 +55,13 @@ def test_a_quoted_merge_key_names_a_column(tmp_path):
 @pytest.mark.parametrize("typed", ["tab", r"\t", r'"\t"'])
 def test_a_tab_may_be_typed_in_any_usual_way(tmp_path, typed):
     assert load(tmp_path, data=f"separator: {typed}").data.separator == "\t"
+
+
+def test_a_mistyped_release_is_one_fault_that_lists_the_choices(tmp_path):
+    (path := tmp_path / "bob.yaml").write_text("policy: {release: decisions}")
+    with pytest.raises(InputError, match=r"policy\.release: should be decision, reasons or") as fault:
+        load_config(path, BobConfig)
+    assert str(fault.value).count("policy.release") == 1
 
 
 def test_a_flood_of_faults_is_cut_short(tmp_path):

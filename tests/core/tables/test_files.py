@@ -82,6 +82,13 @@ def test_another_encoding_is_asked_for_and_then_read(tmp_path, encoding):
     assert content(load(path, encoding=encoding)) == ROWS
 
 
+def test_one_byte_in_another_encoding_is_named_by_its_line(tmp_path):
+    path = save(tmp_path, CLEAN)
+    path.write_bytes(path.read_bytes().replace("ã".encode(), "ã".encode("cp1252")))
+    with pytest.raises(InputError, match="line 5: this is not utf-8 text"):
+        load(path)
+
+
 def test_a_file_without_a_header_needs_names(tmp_path):
     path = save(tmp_path, BODY)
     with pytest.raises(InputError, match=r"no header.*data\.names"):

@@ -155,8 +155,6 @@ def test_a_matched_list_costs_one_point_and_only_a_known_digest_is_sent():
 @pytest.mark.parametrize(
     ("hers", "his", "kind", "cause"),
     [
-        (people(3, 5), None, PeerError, "only Alice gives a list"),
-        (None, people(3, 5), PeerError, "only Bob gives a list"),
         (people(3, 5), people(3, 6), PeerError, "lists of matched IDs differ"),
         (people(1, 5), people(1, 5), PeerError, "an ID that his table lacks"),
         (people(6, 10), people(6, 10), InputError, "lacks 2 of the matched IDs; the first is entry 3"),

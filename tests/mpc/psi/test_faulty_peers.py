@@ -49,7 +49,7 @@ def assert_refused(parties, fault):
 def test_bob_refuses_a_faulty_alice(rows, alter, report, fault):
     def alice(session):
         link = session.links["bob"]
-        link.send(AlignOffer.model_construct(rows=rows, has_matched_list=False))
+        link.send(AlignOffer.model_construct(rows=rows))
         link.receive(AlignAccept)
         link.send_array("Alice's blinded IDs", alter(Cipher.fresh().encrypt(IDS[:rows])))
         link.receive_array("Bob's encrypted IDs", np.uint8, (3, POINT_BYTES))

@@ -1,8 +1,9 @@
 """The `study` that Alice proposes, and the `policy` by which Bob accepts or refuses it."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from scfe_core.config.value_types import ConfigPath
 from scfe_core.limits import MAX_CHANGES, MAX_K, MAX_ROWS, MAX_SYNTHETIC_ROWS
@@ -134,6 +135,14 @@ class Policy(Record):
     max_epochs: int = Field(_MAX_EPOCHS, ge=1)
     accept_shift: bool = False
     opt_out: ConfigPath | None = None
+
+    @field_validator("release", mode="wrap")
+    @classmethod
+    def _one_fault(cls, given: object, validate: Callable[[object], object]) -> object:
+        try:
+            return validate(given)
+        except ValueError:  # pydantic would list a fault for each side of the union
+            raise ValueError("should be decision, reasons or prediction, or a list of them") from None
 
     def releases(self, kind: Release) -> bool:
         return kind in ((self.release,) if isinstance(self.release, str) else self.release)

@@ -19,11 +19,12 @@ _SEPARATORS = "\t;|,"
 """In order of preference when several fit: a comma is the likeliest to be part of a cell."""
 _QUOTED = re.compile(rf'(?<![^{_SEPARATORS} \r\n])(?:"[^"]*(?:"|\Z))+')
 """A quoted cell, which may hold line ends, and may run past the end of the sample."""
+_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 def read_delimited(path: Path, file_format: FileFormat, id_name: str | None) -> Grid:
     try:
-        with path.open(encoding=file_format.encoding, newline="") as file:
+        with path.open(encoding=file_format.encoding, errors="surrogateescape", newline="") as file:
             unterminated: list[int] = []
             lines = _lines(path, file, unterminated)
             head = list(islice(lines, SAMPLE_ROWS + (file_format.header_line or 0)))
@@ -35,20 +36,24 @@ def read_delimited(path: Path, file_format: FileFormat, id_name: str | None) -> 
             grid = arrange(str(path), records, file_format, separator, id_name)
             is_open = unterminated and not grid.warnings  # a row of totals shows that the file is complete
             return replace(grid, unterminated=int(grid.lines[-1]) if is_open else None)
-    except UnicodeError:
-        raise InputError(
-            f"{path} is not {file_format.encoding.removesuffix('-sig')} text",
-            "save it as UTF-8, or set `data.encoding`, such as cp1252 or utf-16",
-        ) from None
+    except UnicodeError:  # the decoders of UTF-16 and UTF-32 cannot escape every byte
+        raise _wrong_encoding(str(path), file_format.encoding) from None
 
 
 def _lines(path: Path, file: TextIO, unterminated: list[int]) -> Iterator[str]:
     for line, text in enumerate(iter(lambda: file.readline(MAX_ROW_LENGTH + 1), ""), 1):
         if len(text) > MAX_ROW_LENGTH:
             raise _too_long(path, line)
+        if not text.isascii() and _ESCAPED_BYTE.search(text):
+            raise _wrong_encoding(f"{path}, line {line}", file.encoding)
         if text[-1] not in "\r\n" and text.strip():
             unterminated.append(line)
         yield text
+
+
+def _wrong_encoding(place: str, encoding: str) -> InputError:
+    hint = "save it as UTF-8, or set `data.encoding`, such as cp1252 or utf-16"
+    return InputError(f"{place}: this is not {encoding.removesuffix('-sig')} text", hint)
 
 
 def _too_long(path: Path, line: int) -> InputError:

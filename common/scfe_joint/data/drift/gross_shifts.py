@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from scfe_core.config.sections.data import ColumnRule
+from scfe_core.errors import InputError
 from scfe_core.tables.schema import Column
 from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Floats
@@ -49,11 +50,13 @@ def log_unreadable(causes: Collection[str]) -> None:
         log.warning("%s cannot be used: %s", "a row" if count == 1 else f"{count:,} rows", cause)
 
 
-def describe_unreadable(causes: Collection[str], people: int) -> str | None:
-    """A few rows that cannot be read are left out. If most cannot, it is the table that has changed."""
-    if 2 * len(causes) <= people:
-        return None
-    return f"the table has shifted grossly: in most rows, {Counter(causes).most_common(1)[0][0]}"
+def check_mostly_readable(causes: Collection[str], people: int) -> None:
+    """A few unreadable rows are left out. `accept_shift` does not cover most, who would all be lost."""
+    if 2 * len(causes) > people:
+        raise InputError(
+            f"the table no longer fits the model: in most rows, {Counter(causes).most_common(1)[0][0]}",
+            "correct the table; if it is right, run `prepare`",
+        )
 
 
 def column_shift(column: Column, old: Floats, new: Floats) -> str | None:
