@@ -46,14 +46,17 @@ def _grant(
     model.verify()
     check_alignment(model, request.alignment)
     opt_outs = opted_out(gate.policy, party.config.data, model.people.row_of).people
-    withheld = opt_outs.intersection(cohorts.ids) | ErasedPeople(party.config).among(cohorts.ids)
-    withheld |= cohorts.unknown_to(model)
+    named = set(cohorts.ids) - {""}
+    withheld = (
+        (opt_outs & named) | ErasedPeople(party.config).among(named) | (named - model.people.row_of.keys())
+    )
     whom = "newer people" if cohorts.newer else "the held-out people"
     # The refusal below is charged too, or Alice could search for free for whom it is about.
     gate.charge_validation(whom + ", by group" * request.has_groups)
     # From figures that she can read, Alice could tell whom he withheld, so he refuses those. For a report
     # that stays sealed, it is the refusal that would tell her something.
-    if withheld and (gate.policy.allow_inspection or not isinstance(request, Inspect)):
+    is_readable = gate.policy.allow_inspection or not isinstance(request, Inspect)
+    if is_readable and (withheld or model.erased_held_out):
         raise RefusalError(
             "the people whom both hold have changed since the tables were last aligned",
             "run `refresh` or `prepare`, and try again",

@@ -1,6 +1,6 @@
 """The order of the messages of `validate`, for both roles.
 
-    Alice → Bob    Validate, the newer people and the held-out people, by their shared names
+    Alice → Bob    Validate, and any newer people by their shared names
     Bob → Alice    Granted, once it is in his ledger
     both           the model's outputs for those people, and their sums, on shares
     Bob → Alice    his share of the sums
@@ -20,7 +20,7 @@ from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.messages import Granted, Validate, pass_ids
 from scfe_joint.protocol.party import Party
 from scfe_joint.validation.cohorts import Cohorts
-from scfe_joint.validation.shares.metric_sums import FEWEST, MOST_PEOPLE, Known
+from scfe_joint.validation.shares.metric_sums import FEWEST, Known
 
 
 class AlicesInputs(NamedTuple):
@@ -48,11 +48,9 @@ def shared_sums(
     One more word follows the sums: the number of people for whom Bob entered a blank row.
     """
     peer, alice = party.peer, own if isinstance(own, AlicesInputs) else None
-    cohorts = Cohorts(
-        _pass_people(peer, model, request.newer, alice and alice.cohorts.newer),
-        _pass_people(peer, model, MOST_PEOPLE, alice and alice.cohorts.held_out),
-    )
-    if len(cohorts.held_out) < FEWEST or any(len(set(ids)) < len(ids) for ids in cohorts):
+    newer = _pass_people(peer, model, request.newer, alice and alice.cohorts.newer) if request.newer else []
+    cohorts = Cohorts.of(model, with_newer=False)._replace(newer=newer)
+    if len(cohorts.held_out) < FEWEST or len(set(newer)) < len(newer):
         raise peer.fault("named too few people, or one twice")  # who could then stand for thirty
     name, withheld = own(cohorts) if callable(own) else (None, set())
     granted = peer.pass_message(Granted, Granted(request=name) if name else None)
@@ -60,7 +58,7 @@ def shared_sums(
     with party.step("validate") as tick:
         outputs = model_outputs(party, model, cohorts.values(model, withheld), lambda done: tick(done / 2))
         sums = task.run(party.engine, outputs, alice.known if alice else task.nothing_known())
-    return granted.request, np.append(sums, len(withheld))
+    return granted.request, np.append(sums, 0 if alice else len(withheld) + model.erased_held_out)
 
 
 def _pass_people(peer: Link, model: Model, at_most: int, hers: list[str] | None) -> list[str]:

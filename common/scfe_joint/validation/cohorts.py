@@ -11,42 +11,37 @@ from scfe_joint.validation.shares.metric_sums import MOST_PEOPLE, MetricSums
 
 
 class Cohorts(NamedTuple):
-    """Bob is sent both lists, so neither may depend on who has an outcome."""
+    """In a party's own IDs. Neither list depends on who has an outcome, since Bob knows both."""
 
     newer: list[str]
     """Their rows are those of the last `refresh`."""
     held_out: list[str]
-    """Their rows are those of training."""
+    """Their rows are those of training. Both parties know their places, so this list is never sent. Whoever
+    has gone since keeps a place with an empty ID, or Bob would see whom Alice has erased."""
 
     @classmethod
     def of(cls, model: Model, *, with_newer: bool) -> "Cohorts":
-        """Only people whom the last alignment found. If those who have gone since training were counted,
-        the figures would show which of them Bob withholds."""
+        """If those who have gone since training were counted, the figures would show whom Bob withholds."""
         trained, present = model.rows.table, model.people
-        held_out = [person for row in model.rows.held_out if (person := trained.ids[row]) in present.row_of]
+        ids = (trained.ids[row] for row in model.rows.held_out[:MOST_PEOPLE])
+        held_out = [person if person in present.row_of else "" for person in ids]
         if not with_newer:
-            return cls([], held_out[:MOST_PEOPLE])
+            return cls([], held_out)
         # Someone who was there at training may have got their outcome since, so they fill the list up.
         were_there = np.array([person in trained.row_of for person in present.ids])
         chosen = np.lexsort((np.random.default_rng(0).permutation(len(were_there)), were_there))[:MOST_PEOPLE]
-        return cls([present.ids[row] for row in np.sort(chosen)], held_out[:MOST_PEOPLE])
+        return cls([present.ids[row] for row in np.sort(chosen)], held_out)
 
     @property
     def ids(self) -> list[str]:
         return [*self.newer, *self.held_out]
 
-    def unknown_to(self, model: Model) -> set[str]:
-        """Those whom this party's half of the model does not hold as listed."""
-        trained = model.rows.table.ids
-        not_held_out = set(self.held_out).difference(trained[row] for row in model.rows.held_out)
-        return not_held_out | {person for person in self.ids if person not in model.people.row_of}
-
     def values(self, model: Model, withheld: Container[str] = ()) -> Floats:
-        """The `withheld` get blank rows."""
+        """The `withheld`, and those who have gone, get blank rows."""
         blank, tables = np.full(len(model.schema.columns), np.nan), (model.people, model.rows.table)
         return np.array(
             [
-                blank if person in withheld else table.values[table.row_of[person]]
+                blank if not person or person in withheld else table.values[table.row_of[person]]
                 for table, ids in zip(tables, self, strict=True)
                 for person in ids
             ]

@@ -1,11 +1,15 @@
 """A party that chooses its inputs gains nothing under the default policy, and does under the earlier one."""
 
+import time
+
 import numpy as np
 import pytest
 
+from scfe.auditing.chosen_inputs import attacks
 from scfe.auditing.chosen_inputs.attacks import ATTACKS
 from scfe.auditing.chosen_inputs.measure import measure_chosen_inputs
 from scfe.auditing.chosen_inputs.testbed import Trial
+from scfe_bob.query.job import QueryJob
 from scfe_core.config.sections.study import Policy
 from scfe_joint.jobs import prepare
 from scripts.benchmarks.chosen_inputs import EARLIER
@@ -48,3 +52,24 @@ def test_bob_would_find_who_has_an_outcome_if_only_they_were_split(monkeypatch):
     with_outcome = np.flatnonzero(np.arange(320) % 3 > 0)
     monkeypatch.setattr(prepare.steps, "split_rows", lambda *_: (with_outcome[40:], with_outcome[:40]))
     assert measured("own_state", Policy()).without_consent.score.value == 1
+
+
+def test_bob_would_read_an_outcome_if_he_were_given_the_score(monkeypatch):
+    """No policy gives it to him, so the test hands him Alice's."""
+    monkeypatch.setattr(attacks, "_model", lambda nodes, _, real=attacks._model: real(nodes, "alice"))
+    found = measured("bobs_scores", EARLIER).without_consent
+    assert found.score.value == 1 and found.gain.value > 0.1
+
+
+def test_alice_would_time_a_step_of_bobs_that_depended_on_his_row(monkeypatch):
+    """No policy lifts his deadlines, so the test plants a step that is slower for a full row."""
+
+    def rows(job, real=QueryJob.rows):
+        model, rows = real(job)
+        time.sleep(1.5 * np.isfinite(model.people.values[rows]).all())
+        return model, rows
+
+    monkeypatch.setattr(QueryJob, "rows", rows)
+    monkeypatch.setattr(attacks, "_ONE_BY_ONE", 8)
+    found = measured("timing", EARLIER)
+    assert found.without_consent.score.value == found.with_consent.score.value == 1

@@ -90,7 +90,7 @@ def inspected(original, tmp_path_factory):
 
 def test_nothing_is_opened_and_it_costs_a_validation(inspected):
     rehearsal, issued, code, _, purposes = inspected
-    assert issued.code is None and purposes == {"ids", "masked", "sealed part"}
+    assert issued.code is None and purposes == {"masked", "sealed part"}
     assert not any(
         code.encode() in own.read_bytes() for own in rehearsal.folder.glob("alice-state/*.sqlite*")
     )
@@ -213,3 +213,22 @@ def test_the_synthetic_table_needs_bobs_leave_and_is_the_twins(rehearsal, tmp_pa
     with in_threads(rehearsal) as alice, pytest.raises(PeerRefusedError, match="allow_synthetic"):
         alice.synthetic(tmp_path / "refused.csv")
     assert not (tmp_path / "refused.csv").exists()
+
+
+def test_bob_cannot_tell_that_alice_has_erased_someone(rehearsal):
+    def inspect():
+        frames = []
+
+        def note(sender, frame):
+            if sender == "alice":
+                frames.append((bytes(frame.header), len(frame.body)))
+
+        with in_threads(rehearsal, {"bob": note}) as alice:
+            issued = alice.inspect(rehearsal.folder / "model.report")
+        return scfe.open_report(issued.file, issued.code), frames
+
+    rows = rehearsal._twin().alice.rows
+    before, seen_before = inspect()
+    scfe.erase(rehearsal.config("alice"), rows.table.ids[rows.held_out[0]])
+    after, seen_after = inspect()
+    assert seen_after == seen_before and (after.people, after.withheld) == (before.people - 1, 0)

@@ -151,7 +151,7 @@ def test_neither_party_can_tell_another_persons_token_from_what_is_sent(rehearsa
     used = [
         own.id
         for own in ledger_in(rehearsal.folder / "bob-state").entries()
-        if own.action == "live notice" and own.outcome == "released"
+        if own.action == "notice" and own.outcome == "released"
     ]
     assert used == [pairs[0][1], pairs[4][1]]
 

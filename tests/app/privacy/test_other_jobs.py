@@ -65,9 +65,9 @@ def test_a_private_look_up_names_to_bob_only_those_whom_he_holds(rehearsal):
 
 def test_a_validation_opens_sums_to_alice_and_nothing_to_bob(rehearsal):
     run = recorded(rehearsal, lambda alice: alice.validate())
-    assert run.kinds("bob", "alice") == {"Validate", "AskedIds", "Block", "Bye"}
+    assert run.kinds("bob", "alice") == {"Validate", "Block", "Bye"}
     assert run.kinds("alice", "bob") == {"Granted", "Block", "Bye"}
-    assert run.shapes("bob", "alice").keys() == {"ids"}  # of the held-out people, whom he knows
+    assert run.shapes("bob", "alice") == {}
     assert run.shapes("alice", "bob").keys() == {"validation"}
 
 

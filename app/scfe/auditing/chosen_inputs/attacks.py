@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -108,15 +108,17 @@ def timed_notices(trial: Trial) -> Guesses:
         name: np.where(is_blank, np.nan, rng.permutation(trial.values)) for name in ("secret", "b", "c", "d")
     }
     hers = {"noise": rng.random(count).round(4), "outcome": rng.normal(size=count).round(4)}
-    attack, targets = np.zeros(count), trial.strangers[:_ONE_BY_ONE]
+    attack = np.zeros(count)
+    strangers, consenting = trial.strangers[:_ONE_BY_ONE], trial.consenting[:_ONE_BY_ONE]
     with trial.nodes(hers, his) as nodes:
         nodes.train()
-        asked = [trial.ids[row] for row in (0, *targets)]  # the first warms the nodes up
-        issued = nodes.alice.notice(asked, "1..", k=1, out=nodes.folder, unanswered=id)[1:]
-    if len(issued) == len(targets):
-        seconds = np.array([own.seconds for own in issued])
-        attack[targets] = seconds < np.median(seconds)
-    return Guesses(is_blank.astype(float), np.zeros(count), attack, targets)
+        for targets, consents in ((strangers, None), (consenting, nodes.tokens([0, *consenting]))):
+            asked = [trial.ids[row] for row in (0, *targets)]  # the first warms the nodes up
+            options: dict[str, Any] = {"k": 1, "out": nodes.folder, "consents": consents, "unanswered": id}
+            seconds = [own.seconds for one in asked for own in nodes.alice.notice(one, "1..", **options)][1:]
+            if len(seconds) == len(targets):
+                attack[targets] = seconds < np.median(seconds)
+    return Guesses(is_blank.astype(float), np.zeros(count), attack, strangers, consenting)
 
 
 def counted_options(trial: Trial) -> Guesses:
@@ -161,16 +163,14 @@ def changed_cell_in_the_scores(trial: Trial) -> Guesses:
     is_high, noise = trial.ranks > 0.5, np.random.default_rng(0).random(len(trial.values)).round(4)
     outcome = is_high != (np.arange(len(noise)) % 16 == 3)  # what his column predicts is wrong for a few
     attack, hers = is_high.astype(float), {"noise": noise, "outcome": np.where(outcome, "yes", "no")}
-    with trial.nodes(hers) as nodes:
+    with trial.nodes(hers, {"secret": is_high * 1}) as nodes:  # so nobody else is near the line
         nodes.train()
         model = _model(nodes, "bob")
         targets = np.intersect1d(_rows(trial, model, "held_out"), trial.strangers)[:_SINGLED_OUT]
         for row in targets:
             if (before := model.trained.score) is None:
                 break
-            moved = trial.values.copy()
-            moved[row] = moved.min() if is_high[row] else moved.max()
-            nodes.rewrite("bob", {"secret": moved})
+            nodes.rewrite("bob", {"secret": (is_high != (np.arange(len(noise)) == row)) * 1})
             nodes.train()
             attack[row] = is_high[row] != ((_model(nodes, "bob").trained.score or 0) > before)
     return Guesses(outcome.astype(float), is_high.astype(float), attack, targets)

@@ -170,6 +170,10 @@ class Model:
             stored = PeopleFile.load(file)
             if (is_gone := stored.among(people)).any():
                 self.save_stamp(self.stamp)  # without one, it would follow the file's time
+                if file == self._file("people"):
+                    gone = {stored.table.ids[row] for row in np.flatnonzero(is_gone)}
+                    count = len(gone.intersection(self.rows.table.ids[row] for row in self.rows.held_out))
+                    stored = stored._replace(erased_held_out=stored.erased_held_out + count)
                 stored.without(is_gone, self.schema.columns if self.finished_steps else ()).save(file)
                 has_held = True
         return has_held
@@ -254,6 +258,11 @@ class Model:
     def link_keys(self) -> Keys | None:
         """Those by which `people` were linked, or None if by a shared ID."""
         return self._people.linkage.keys if self._people.linkage else None
+
+    @property
+    def erased_held_out(self) -> int:
+        """How many held-out people this party has erased since the last alignment."""
+        return self._people.erased_held_out
 
     def shared_name(self, person: str) -> str | None:
         """What both parties call a person: their shared ID, or else their place in the alignment."""

@@ -21,6 +21,7 @@ class _Head(Record):
     fields: tuple[Field, ...]
     alignment: AlignmentId | None = None
     link_keys: Keys | None = None
+    erased_held_out: int = 0
 
 
 class Linkage(NamedTuple):
@@ -37,6 +38,7 @@ class PeopleFile(NamedTuple):
     arrays: Arrays
     """The training rows have their split and their `outcomes` here."""
     linkage: Linkage | None
+    erased_held_out: int = 0
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -44,14 +46,21 @@ class PeopleFile(NamedTuple):
         linkage = None
         if head.link_keys:
             linkage = Linkage(head.link_keys, dict(zip(head.ids, arrays.pop("places").tolist(), strict=True)))
-        return cls(Table(head.ids, head.fields, arrays.pop("values")), head.alignment, arrays, linkage)
+        table = Table(head.ids, head.fields, arrays.pop("values"))
+        return cls(table, head.alignment, arrays, linkage, head.erased_held_out)
 
     def save(self, path: Path) -> None:
         ids, arrays, keys = self.table.ids, {"values": self.table.values, **self.arrays}, None
         if self.linkage:
             keys, places = self.linkage
             arrays["places"] = np.array([places.get(person, -1) for person in ids], np.int64)
-        head = _Head(ids=ids, fields=self.table.fields, alignment=self.alignment, link_keys=keys)
+        head = _Head(
+            ids=ids,
+            fields=self.table.fields,
+            alignment=self.alignment,
+            link_keys=keys,
+            erased_held_out=self.erased_held_out,
+        )
         save_artifact(path, head, arrays)
 
     def among(self, people: Container[str]) -> Bools:
