@@ -317,7 +317,7 @@ def test_a_linked_rehearsal_is_audited_without_those_who_opted_out(tmp_path, mon
     edit_config(rehearsal, "bob", policy={"opt_out": "opt-out.txt"})
     twin = rehearsal._twin()
     assert run._askable(twin) == set(twin.people.ids) - set(gone["alice"])
-    for name, value in {"ASKED_PEOPLE": 40, "NOTICED_PEOPLE": 4, "ATTACKS": []}.items():
+    for name, value in {"ASKED_PEOPLE": 40, "NOTICED_PEOPLE": 10, "ATTACKS": []}.items():
         monkeypatch.setattr(run, name, value)
     run_audit(rehearsal.folder, as_json=True, report=None)
     audit = Audit.model_validate_json(capsys.readouterr().out)
