@@ -6,6 +6,7 @@ Every frame between Alice and Bob must be listed here, field by field, so a new 
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import scfe
@@ -33,6 +34,8 @@ QUERY = "has_helper model alignment count lookup link_keys has_own_values"
 MESSAGES = {
     "alice": {
         "AlignAccept": "rows",
+        "LinkOffer": "rules rows fields keys",
+        "ReportCode": "code",
         "BobColumns": "columns",
         "OwnChangeableColumns": "columns undeclared",
         "Resume": "finished_steps opens_scores min_overlap",
@@ -42,6 +45,9 @@ MESSAGES = {
         "Prepare": "has_helper preparation new_model old_model finished_steps alignment",
         "Matching": "link has_matched_list",
         "AlignOffer": "rows",
+        "LinkOffer": "rules rows fields keys",
+        "LinkRequest": "has_helper",
+        "Inspect": "has_helper model alignment newer has_groups search",
         "SharedIds": "ids",
         "AliceColumns": "columns outcome is_oriented",
         "Refresh": "has_helper model alignment",
@@ -52,7 +58,7 @@ MESSAGES = {
     },
 }
 """By receiver: row counts, the shared IDs, the columns and which may change, the study, random names.
-`link_keys` are names of fields from Alice's config, such as `surname`, and are the same for everyone."""
+Link fields and keys are names from the configs, such as `surname`, and are the same for everyone."""
 ENCRYPTED = {
     "alice": {"Bob's encrypted IDs", "Bob's answers", "sealed part"},
     "bob": {"Alice's blinded IDs", "consents"},
@@ -63,12 +69,16 @@ RANDOM = {"alice": set(), "bob": {"mask key"}}
 OPENED = {"alice": {"score checks", "divergence", "statuses", "decisions"}, "bob": {"sample"}}
 
 
-def record(folder, study, *, helper=True, policy=None):
+def record(folder, study, *, helper=True, policy=None, is_linked=False):
     """The transcript, and by party and purpose the values that were opened."""
     rehearsal = quick_rehearsal(
-        folder, people(150), study=study | {"generator": "independent"}, helper=helper
+        folder, people(300 if is_linked else 150), study=study | {"generator": "independent"}, helper=helper
     )
     under_default_policy(rehearsal)
+    for side in BOTH if is_linked else ():
+        table = pd.read_csv(folder / f"{side}.csv", dtype=str)
+        table.assign(mail=table["id"] + "@example.org").to_csv(folder / f"{side}.csv", index=False)
+        edit_config(rehearsal, side, link={"fields": {"email": "mail"}, "keys": [["email"]]})
     edit_config(rehearsal, "alice", columns={"rooms": {"change": "any"}})
     edit_config(rehearsal, "bob", columns={"income": {"change": "increase"}}, policy=policy or {})
     transcript, opened = Transcript(), {side: {} for side in BOTH}
@@ -93,6 +103,9 @@ def record(folder, study, *, helper=True, policy=None):
         with in_threads(rehearsal, transcript.observers) as alice:
             alice.prepare()
             alice.refresh()
+            if is_linked:
+                alice.link()
+                alice.inspect(folder / "model.report")
             consents = {
                 own: scfe.issue_consent(rehearsal.config("bob"), own).consent for own in PREDICTED + NOTICED
             }
@@ -147,6 +160,17 @@ def test_the_same_holds_without_a_helper(tmp_path):
     counted = {purpose: bits(values) for purpose, values in opened["alice"].items()}
     assert counted.pop("decisions") == TOKENS and sum(counted.values()) <= 5
     assert opened["bob"].keys() <= {"sample"}
+
+
+@pytest.mark.slow
+def test_the_same_holds_with_linkage_and_a_model_report(tmp_path):
+    transcript, opened = record(tmp_path, TINY_STUDY | {"model": "scorecard"}, is_linked=True)
+    assert set(unlisted(transcript)) == set()
+    counted = {purpose: bits(values) for purpose, values in opened["alice"].items()}
+    assert counted.pop("decisions") == TOKENS and sum(counted.values()) <= 3
+    assert opened["bob"].keys() <= {"sample"}
+    (told,) = [own.fields for own in transcript.frames["alice", "bob"] if own.kind == "ReportCode"]
+    assert told == {"code": None}
 
 
 @pytest.mark.slow
