@@ -122,7 +122,7 @@ class Alice:
         from scfe_alice.training import prepare
 
         meter = Meter()
-        with self._database.alone():
+        with self._database.models_lock():
             plan = prepare.PrepareInputs.of(self.config, self._state, is_fresh=fresh)
             with self._job(
                 plan.request, plan.request.preparation.protection, len(plan.own.table.ids)
@@ -143,7 +143,7 @@ class Alice:
         from scfe_alice.training.refresh import RefreshInputs
 
         meter = Meter()
-        with self._database.alone():
+        with self._database.models_lock():
             plan = RefreshInputs.of(self.config, self._model(model))
             with self._job(plan.request) as party, self._records("refresh", plan.model).attempt():
                 return plan.run(party, meter, accept_shift=accept_shift)
@@ -306,7 +306,7 @@ class Alice:
 
     def remove(self, models: str | Sequence[str], *, at_bob: bool = True) -> None:
         """Deletes models for good, with their rows: first at Bob, and then here."""
-        with self._database.alone(), self._database.lock(_PROMOTION):
+        with self._database.models_lock(), self._database.lock(_PROMOTION):
             names = tuple(dict.fromkeys([models] if isinstance(models, str) else models))
             stored = [named_model(self._state, name) for name in names]
             if current_model_id(self._database) in names:

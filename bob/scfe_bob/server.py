@@ -164,7 +164,7 @@ class Bob:
             validate.validate(party, gate, self._model(request.model), request)
             return
         # The job before may not have found out yet that it was cut off.
-        with self._records.alone(party.session.check):
+        with self._records.models_lock(party.session.check):
             match request:
                 case Prepare():
                     prepare.prepare(party, gate, request)

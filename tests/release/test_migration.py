@@ -16,7 +16,7 @@ from scfe_alice.service.idempotency import answer_once
 from scfe_alice.service.schemas import PredictBody
 from scfe_core.config.parties import BobConfig
 from scfe_core.errors import StateError
-from scfe_core.http.errors import Rejection
+from scfe_core.http.errors import HttpError
 from scfe_core.state import tables
 from scfe_core.state.files import save_artifact
 from scfe_core.state.folder import StateFolder
@@ -111,7 +111,7 @@ def test_a_key_from_before_the_upgrade_gets_its_reply(tmp_path):
     save_artifact(file, Kept(question="0" * 64, answers=lines))
     with Alice(rehearsal.config("alice"), progress=False) as alice:
         assert answer_once(alice, PredictBody(ids=["0004"]), "a key") == lines
-        with pytest.raises(Rejection):
+        with pytest.raises(HttpError):
             answer_once(alice, PredictBody(ids=["0005"]), "a key")
     assert scfe.access(rehearsal.config("alice"), "0004").answers == tuple(lines)
     assert scfe.erase(rehearsal.config("alice"), "0004").answers == 1

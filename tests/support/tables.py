@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from scfe_core.config.sections.data import ColumnRule, DataSource
-from scfe_core.tables.loading import Loaded, load_table
+from scfe_core.tables.loading import LoadedTable, load_table
 from scfe_core.tables.table import Field
 
 
-def load(path: Path, rules: dict | None = None, **settings) -> Loaded:
+def load(path: Path, rules: dict | None = None, **settings) -> LoadedTable:
     source = DataSource(path=path, **{"id": "id", **settings})
     return load_table(source, {name: ColumnRule(**rule) for name, rule in (rules or {}).items()})
 

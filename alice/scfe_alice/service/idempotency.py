@@ -11,7 +11,7 @@ from scfe_alice.client import Alice
 from scfe_alice.query.request import Action, Request
 from scfe_alice.service.schemas import ExplainBody, NoticeBody, PredictBody, RequestBody
 from scfe_core.errors import InputError, PeerError, PeerRefusedError
-from scfe_core.http.errors import Rejection
+from scfe_core.http.errors import HttpError
 from scfe_core.randomness import random_bytes
 from scfe_core.state.records import Records
 from scfe_core.state.tables import replies, timestamp
@@ -61,7 +61,7 @@ class _StoredReplies:
             else row.place < len(ids) and row.person == self.records.pseudonym(ids[row.place])
             for row in rows
         ):
-            raise Rejection(422, "key_reused", "this idempotency key came with another request before")
+            raise HttpError(422, "key_reused", "this idempotency key came with another request before")
         return {row.place: row.line for row in rows}
 
     def keep(self, results: Mapping[int, Result]) -> None:

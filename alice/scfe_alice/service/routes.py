@@ -20,8 +20,8 @@ from scfe_core.config.parties import AliceConfig
 from scfe_core.config.sections.service import Service
 from scfe_core.errors import BusyError, ScfeError
 from scfe_core.http.app import new_app
-from scfe_core.http.errors import STATUS, Rejection
-from scfe_core.http.workers import Workers
+from scfe_core.http.errors import STATUS, HttpError
+from scfe_core.http.request_pool import RequestPool
 from scfe_core.state.records import Records
 from scfe_joint.model.storage.registry import open_model
 from scfe_joint.results import Explanation, Prediction, StoredModel
@@ -43,7 +43,7 @@ Key = Annotated[
 class _Requests:
     """Admits each request, and lets only one request with a given key run, on whichever replica."""
 
-    def __init__(self, alice: Alice, workers: Workers, registry: metrics.CollectorRegistry) -> None:
+    def __init__(self, alice: Alice, workers: RequestPool, registry: metrics.CollectorRegistry) -> None:
         self._alice, self._records, self._workers = alice, Records.of(alice.config), workers
         self._admitted_keys: set[str] = set()
         labels = ["action", "code"]
@@ -68,7 +68,7 @@ class _Requests:
         for code, count in codes.items():
             self._answers.labels(ACTIONS[type(body)], code).inc(count)
         if "ok" not in codes and (failed := next((own for own in lines if own["code"] in STATUS), None)):
-            raise Rejection(STATUS[failed["code"]], failed["code"], failed["error"])
+            raise HttpError(STATUS[failed["code"]], failed["code"], failed["error"])
         return JSONResponse({"answers": lines})
 
     def _locked(
@@ -81,8 +81,8 @@ class _Requests:
             raise _still_running() from None
 
 
-def _still_running() -> Rejection:
-    return Rejection(
+def _still_running() -> HttpError:
+    return HttpError(
         409, "key_running", "a request with this idempotency key is running", "ask again shortly"
     )
 

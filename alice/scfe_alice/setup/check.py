@@ -10,8 +10,8 @@ from scfe_core.config.parties import AliceConfig
 from scfe_core.errors import InputError, PeerError
 from scfe_core.setup.check.findings import Findings
 from scfe_core.setup.check.node import NodeCheck
-from scfe_core.structure.existing_models.formats import load_lightgbm
-from scfe_core.tables.loading import Loaded
+from scfe_core.structure.relations.existing_models import load_lightgbm
+from scfe_core.tables.loading import LoadedTable
 from scfe_joint.governance.checks.helper import check_helper
 from scfe_joint.governance.checks.letter import check_letter
 from scfe_joint.governance.checks.state import check_state
@@ -32,12 +32,12 @@ def check(node: NodeCheck, config: AliceConfig) -> None:
     loaded = check_data(findings, config)
     check_letter(findings, config, loaded)
     if config.decision and loaded and (target := loaded.target):
-        with findings.noting("decision"):
+        with findings.catching("decision"):
             DecisionRule.of(
                 config.decision, Outcome.fit(target.fields[0], target.values[~np.isnan(target.values)])
             )
     check_matched_ids(findings, config, set(loaded.table.ids) if loaded else None)
-    with findings.noting("study"):
+    with findings.catching("study"):
         check_synthesizer(config.study.synthesizer)
         if sys.platform == "darwin" and config.study.model != "deep":  # elsewhere torch brings OpenMP
             load_lightgbm()
@@ -62,7 +62,7 @@ def check(node: NodeCheck, config: AliceConfig) -> None:
 
 
 def _check_study_without_helper(
-    findings: Findings, config: AliceConfig, loaded: Loaded | None, *, has_model: bool
+    findings: Findings, config: AliceConfig, loaded: LoadedTable | None, *, has_model: bool
 ) -> None:
     if objection := ranking_needs_helper(config.study):
         findings.problem("study", InputError(*objection))
@@ -74,7 +74,7 @@ def _check_study_without_helper(
 
 
 def _compare(
-    findings: Findings, terms: Terms, config: AliceConfig, loaded: Loaded | None, *, has_model: bool
+    findings: Findings, terms: Terms, config: AliceConfig, loaded: LoadedTable | None, *, has_model: bool
 ) -> None:
     policy, period = terms.policy, f"in {terms.policy.period_days:g} days"
 

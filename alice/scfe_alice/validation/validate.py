@@ -18,7 +18,7 @@ from scfe_alice.validation.sample import Counts, Sample
 from scfe_core.config.parties import AliceConfig
 from scfe_core.errors import InputError
 from scfe_core.tables.loading import load_table, read_people
-from scfe_core.tables.parsing.column_types import Typer
+from scfe_core.tables.parsing.column_types import ColumnParser
 from scfe_core.tables.table import Field
 from scfe_core.type_aliases import Bools, Floats, Ints, Record
 from scfe_joint.data.drift.stability_index import column_drift
@@ -131,7 +131,7 @@ def _outcomes(config: AliceConfig, model: Model, people: list[str]) -> Floats:
 def _column(config: AliceConfig, name: str, option: str, people: list[str]) -> tuple[Field, Floats]:
     """Any column of her present table. Whoever is no longer there has a blank."""
     grid, ids = read_people(config.data.whole, people)
-    typed = Typer(grid).infer(grid.cells(grid.find(name, f"{option} names")), most_codes=0)
+    typed = ColumnParser(grid).infer(grid.cells(grid.find(name, f"{option} names")), most_codes=0)
     value_of = dict(zip(ids, typed.values, strict=True))
     return typed.field, np.array([value_of.get(person, np.nan) for person in people])
 

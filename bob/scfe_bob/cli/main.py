@@ -120,7 +120,7 @@ def remove(
     from scfe_joint.model.storage.registry import named_model
 
     records = Records.of(load_config(config, BobConfig))
-    with records.alone():
+    with records.models_lock():
         for model in [named_model(records.state, name) for name in dict.fromkeys(models)]:
             Ledger(records).append([Entry(peer="nobody", action="remove", model=model.id)])
             model.remove()

@@ -14,10 +14,10 @@ from scfe_bob.query.row_lookup import RowLookup
 from scfe_bob.query.stored_releases import StoredReleases
 from scfe_core.config.parties import BobConfig
 from scfe_core.errors import RefusalError
-from scfe_core.fixed_time import fixed_time
 from scfe_core.randomness import random_bytes
 from scfe_core.state.records import Records
 from scfe_core.type_aliases import Ints
+from scfe_core.wire.fixed_time import fixed_time
 from scfe_core.wire.link import Link
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.governance.consent_tokens import digest_of, reference_of

@@ -10,9 +10,9 @@ import numpy as np
 from scfe_bob.policy.opt_outs import opted_out
 from scfe_core.config.parties import BobConfig
 from scfe_core.errors import RefusalError
-from scfe_core.fixed_time import fixed_time
 from scfe_core.state.folder import StateFolder
 from scfe_core.tables.table import Table
+from scfe_core.wire.fixed_time import fixed_time
 from scfe_core.wire.link import Link
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.data.live_table import LiveTable

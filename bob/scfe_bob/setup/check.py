@@ -32,7 +32,7 @@ def check(node: NodeCheck, config: BobConfig) -> None:
 
 def left_of(budget: Budget, config: BobConfig) -> int:
     """Makes no ledger: one made by another user than the node's would lock the node out."""
-    records = Records.if_any(config)
+    records = Records.if_in_use(config)
     return Ledger(records).remaining(budget) if records else budget.limit
 
 
@@ -45,7 +45,7 @@ def _matched(config: BobConfig) -> set[str]:
 def _check_policy(findings: Findings, config: BobConfig, held: set[str] | None) -> set[str]:
     """Returns who has opted out."""
     policy, withheld = config.policy, set[str]()
-    with findings.noting("policy"):
+    with findings.catching("policy"):
         if held:
             opt_outs = opted_out(policy, config.data, held | _matched(config))
             withheld = opt_outs.people
@@ -60,7 +60,7 @@ def _check_policy(findings: Findings, config: BobConfig, held: set[str] | None) 
     for line, given_away in grants(policy, getattr(config, "reveal", "direction")):
         findings.add("warning", "policy", f"`{line}`: {given_away}", "delete that line for the default")
     if hasattr(config, "state"):
-        with findings.noting("state"):
+        with findings.catching("state"):
             queries, prepares = (left_of(of(policy), config) for of in (query_budget, prepare_budget))
             findings.add(
                 "ok" if queries and prepares else "warning",

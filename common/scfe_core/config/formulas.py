@@ -88,7 +88,7 @@ def value_of(term: Term, columns: Sequence[Floats]) -> Floats:
     return columns[term] if isinstance(term, int) else np.full(len(columns[0]), term)
 
 
-def spelt(name: str) -> str:
+def quoted(name: str) -> str:
     """A column's name as a relation must write it."""
     return name if re.fullmatch(_WORDS, name) else "`" + name.replace("`", "``") + "`"
 

@@ -12,13 +12,13 @@ from starlette.exceptions import HTTPException
 
 from scfe_core.config.sections.service import Service
 from scfe_core.http.errors import Failure
-from scfe_core.http.guard import Guard
-from scfe_core.http.workers import Workers
+from scfe_core.http.guard import RequestGuard
+from scfe_core.http.request_pool import RequestPool
 
 
 def new_app(
     title: str, description: str, settings: Service, token: str | None
-) -> tuple[FastAPI, Workers, metrics.CollectorRegistry]:
+) -> tuple[FastAPI, RequestPool, metrics.CollectorRegistry]:
     """Returns the app, the workers for its routes, and the registry for any metrics of its own."""
     app: FastAPI = FastAPIOffline(
         title=title,
@@ -31,7 +31,7 @@ def new_app(
         dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [],  # only for the page
         exception_handlers=dict.fromkeys((HTTPException, RequestValidationError), _leave_to_guard),
     )
-    workers, registry = Workers(settings), metrics.CollectorRegistry()
+    workers, registry = RequestPool(settings), metrics.CollectorRegistry()
     metrics.ProcessCollector(registry=registry)
     requests = metrics.Counter("scfe_requests", "By outcome.", ["action", "code"], registry=registry)
     durations = metrics.Histogram("scfe_request_seconds", "With the wait.", ["action"], registry=registry)
@@ -46,7 +46,7 @@ def new_app(
             requests.labels(action, code).inc()
             durations.labels(action).observe(seconds)
 
-    app.add_middleware(Guard, token=token, max_body_bytes=settings.max_body_bytes, count=count)
+    app.add_middleware(RequestGuard, token=token, max_body_bytes=settings.max_body_bytes, count=count)
 
     @app.get("/health/live", summary="Liveness", tags=["Monitoring"])
     async def liveness() -> dict[str, bool]:

@@ -33,7 +33,7 @@ class Failure(BaseModel):
     error: Problem
 
 
-class Rejection(Exception):
+class HttpError(Exception):
     def __init__(self, status: int, code: str, message: str, hint: str | None = None) -> None:
         self.status = status
         self.problem = Problem(code=code, message=printable(message), hint=hint and printable(hint))
@@ -42,19 +42,19 @@ class Rejection(Exception):
         return JSONResponse(Failure(error=self.problem).model_dump(), self.status, _HEADERS.get(self.status))
 
 
-def as_rejection(error: Exception) -> Rejection:
+def as_http_error(error: Exception) -> HttpError:
     match error:
-        case Rejection():
+        case HttpError():
             return error
         case ScfeError():
-            return Rejection(STATUS.get(error.code, 500), error.code, error.message, error.hint)
+            return HttpError(STATUS.get(error.code, 500), error.code, error.message, error.hint)
         case RequestValidationError():
             faults = (f"{'.'.join(map(str, own['loc']))}: {own['msg']}" for own in error.errors()[:5])
-            return Rejection(400, InputError.code, "; ".join(faults))
+            return HttpError(400, InputError.code, "; ".join(faults))
         case HTTPException():
             code = "not_found" if error.status_code in (404, 405) else InputError.code
-            return Rejection(error.status_code, code, error.detail)
+            return HttpError(error.status_code, code, error.detail)
     # An unforeseen error's text may quote data, so only its type and place are logged.
     place = "".join(traceback.format_tb(error.__traceback__))
     log.error("a request failed with %s at:\n%s", type(error).__name__, place)
-    return Rejection(500, ScfeError.code, "the request failed", "the service's log has the place")
+    return HttpError(500, ScfeError.code, "the request failed", "the service's log has the place")

@@ -12,15 +12,15 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from scfe_core.config.sections.service import is_loopback
 from scfe_core.errors import InputError
-from scfe_core.http.errors import Rejection, as_rejection
-from scfe_core.http.listener import Listener
+from scfe_core.http.errors import HttpError, as_http_error
+from scfe_core.http.listener import ListeningSocket
 
 _PUBLIC = ("/health", "/docs", "/openapi.json", "/static/")
 CLIENT_LEFT = 499, "client_left", "the client closed the connection"
 """Nobody receives this reply, but the metrics count it. The status is the one that nginx logs."""
 
 
-class Guard:
+class RequestGuard:
     """It also turns every exception into an error reply, and gives `count` each path, code and duration."""
 
     def __init__(
@@ -46,14 +46,14 @@ class Guard:
             headers = Headers(scope=scope)
             self._check_caller(scope["path"], headers)
             unread = [await self._body(headers, receive)]
-            listener: Listener | None = getattr(scope["app"].state, "listener", None)
+            listener: ListeningSocket | None = getattr(scope["app"].state, "listener", None)
             if listener:
                 working.enter_context(listener.working_for(scope["client"]))
             await self._app(scope, receive_body_first, send_uncached)
         except Exception as error:
-            rejection = as_rejection(error)
-            code = rejection.problem.code
-            await rejection.response()(scope, receive, send_uncached)
+            failure = as_http_error(error)
+            code = failure.problem.code
+            await failure.response()(scope, receive, send_uncached)
         finally:
             working.close()
             self._count(scope["path"], code, time.monotonic() - started)
@@ -62,13 +62,13 @@ class Guard:
         if self._token is None:
             # A web page can make a browser on this machine call here, but only under its own name.
             if not all(map(_names_loopback, (f"//{headers.get('host', '')}", *headers.getlist("origin")))):
-                raise Rejection(403, "forbidden", "without a token, only loopback names are answered")
+                raise HttpError(403, "forbidden", "without a token, only loopback names are answered")
         elif not path.startswith(_PUBLIC):
             scheme, _, given = headers.get("authorization", "").partition(" ")
             is_right = hmac.compare_digest(given.encode("latin-1"), self._token.encode())
             if scheme.lower() != "bearer" or not is_right:
                 hint = "send Authorization: Bearer TOKEN"
-                raise Rejection(401, "unauthorised", "the token is missing or wrong", hint)
+                raise HttpError(401, "unauthorised", "the token is missing or wrong", hint)
 
     async def _body(self, headers: Headers, receive: Receive) -> bytes:
         """A chunked body announces no length, so its size is checked as it arrives."""
@@ -79,10 +79,10 @@ class Guard:
                 return bytes(body)
             message = await receive()
             if message["type"] == "http.disconnect":
-                raise Rejection(*CLIENT_LEFT)
+                raise HttpError(*CLIENT_LEFT)
             body += message.get("body", b"")
             has_more = message.get("more_body", False)
-        raise Rejection(413, "too_large", f"a body may have {self._max_body_bytes:,} bytes")
+        raise HttpError(413, "too_large", f"a body may have {self._max_body_bytes:,} bytes")
 
 
 def _check_unicode(body: bytearray) -> None:

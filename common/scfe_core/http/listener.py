@@ -18,7 +18,7 @@ MAX_IDLE = 256
 Client = tuple[str, int]
 
 
-class Listener(socket.socket):
+class ListeningSocket(socket.socket):
     """For asyncio's own event loop, which calls `accept` and `close`."""
 
     def __init__(self, address: str) -> None:

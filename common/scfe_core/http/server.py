@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from scfe_core.config.sections.service import Service
 from scfe_core.config.value_types import read_secret
 from scfe_core.errors import InputError
-from scfe_core.http.listener import MAX_IDLE, Listener
+from scfe_core.http.listener import MAX_IDLE, ListeningSocket
 
 _SHORTEST_TOKEN = 16
 
@@ -42,7 +42,7 @@ class HttpServer(uvicorn.Server):
         self._url = f"http{'s' * options.is_ssl}://{settings.listen}"
         try:
             options.load()
-            self._listener = app.state.listener = Listener(settings.listen)
+            self._listener = app.state.listener = ListeningSocket(settings.listen)
         except (ssl.SSLError, FileNotFoundError, PermissionError) as error:
             raise InputError(f"cannot use the service's certificate, key or port: {error.strerror}") from None
         except OSError as error:

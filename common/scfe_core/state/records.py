@@ -43,7 +43,7 @@ class Records(Database):
         return cls(StateFolder(config.state, config.role), getattr(config, "data", None), config.records)
 
     @classmethod
-    def if_any(cls, config: DataPartyConfig) -> Self | None:
+    def if_in_use(cls, config: DataPartyConfig) -> Self | None:
         """For commands that only look, and so make no state folder."""
         return cls.of(config) if is_in_use(config.state) else None
 
@@ -57,7 +57,9 @@ class Records(Database):
         return (self._server_lock if self.server else self._file_lock)(name, _pause if wait else _give_up)
 
     @contextmanager
-    def alone(self, meanwhile: Callable[[], None] = lambda: None, *, wait: bool = True) -> Iterator[None]:
+    def models_lock(
+        self, meanwhile: Callable[[], None] = lambda: None, *, wait: bool = True
+    ) -> Iterator[None]:
         """The lock of the one job that may write models.
 
         Args:

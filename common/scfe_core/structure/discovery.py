@@ -7,11 +7,11 @@ import numpy as np
 
 from scfe_core.config.formulas import parse
 from scfe_core.config.sections.data import ColumnRule, Discover
-from scfe_core.structure.config_cells import codes_of, step_of
+from scfe_core.structure.config_values import codes_of, step_of
 from scfe_core.structure.detection.formula_discovery import find_equations
 from scfe_core.structure.detection.relation_patterns import find_inequalities, find_one_hot, find_pairings
 from scfe_core.structure.detection.special_values import find_codes, find_levels, find_step, usual_range
-from scfe_core.structure.relations import MOST_ROWS, BoundRelation, OneHot, bind, relation_in
+from scfe_core.structure.relations.bound_relations import MOST_ROWS, BoundRelation, OneHot, bind, relation_in
 from scfe_core.tables.schema import Column, Relation, Schema, fit_column
 from scfe_core.tables.table import Field, Table
 from scfe_core.text_normalisation import fold
@@ -22,7 +22,7 @@ _EVIDENCE = 12
 
 
 @dataclass
-class Found:
+class Discoveries:
     """What the rows show and the config does not say. Codes and steps are by column name."""
 
     codes: dict[str, tuple[float, ...]] = field(default_factory=dict)
@@ -53,9 +53,9 @@ def fit_structure(
     relations: Sequence[str],
     discover: Discover,
     computed: Sequence[Relation] = (),
-) -> tuple[Schema, Found]:
+) -> tuple[Schema, Discoveries]:
     """`computed` are the relations of existing models. No other is looked for around their outputs."""
-    rule_of, found = {fold(name): rule for name, rule in rules.items()}, Found()
+    rule_of, found = {fold(name): rule for name, rule in rules.items()}, Discoveries()
     columns = [
         _fit_column(own, cells.copy(), rule_of.get(fold(own.name), ColumnRule()), discover, found)
         for own, cells in zip(table.fields, table.values.T, strict=True)
@@ -77,7 +77,9 @@ def fit_structure(
     return Schema(columns=tuple(columns), relations=every), found
 
 
-def _fit_column(own: Field, cells: Floats, rule: ColumnRule, discover: Discover, found: Found) -> Column:
+def _fit_column(
+    own: Field, cells: Floats, rule: ColumnRule, discover: Discover, found: Discoveries
+) -> Column:
     column = fit_column(own, cells)
     if own.kind == "category":
         return column

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from scfe_core.config.sections.data import ColumnRule, DataSource, FileFormat
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CLASSES, MAX_COLUMNS, MAX_NAME_LENGTH
-from scfe_core.tables.parsing.column_types import FEW_VALUES, Typed, Typer
+from scfe_core.tables.parsing.column_types import FEW_VALUES, ColumnParser, ParsedColumn
 from scfe_core.tables.parsing.dates import may_be_dates
 from scfe_core.tables.parsing.identifier_columns import why_identifying
 from scfe_core.tables.parsing.protected_columns import is_protected
@@ -30,7 +30,7 @@ _HEADER_HINT = "if the header was not found, set `data.header_line`, `data.names
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedTable:
     table: Table
     """The feature columns in use."""
     target: Table | None
@@ -45,25 +45,25 @@ def load_table(
     rules: Mapping[str, ColumnRule],
     *,
     known: Sequence[Field] | None = None,
-    typer: Callable[[Grid], Typer] = Typer,
+    parser: Callable[[Grid], ColumnParser] = ColumnParser,
     people: Sequence[str] | None = None,
     without: Container[str] = (),
     needed: Sequence[str] = (),
-) -> Loaded:
+) -> LoadedTable:
     """Reads a party's table and infers its columns' types, unless they are `known`.
 
     Args:
         source: Where the table is.
         rules: The config's `columns`.
-        known: The fields of an existing model. Exactly these columns are then read, by `typer`.
-        typer: Makes the parser of the `known` columns.
+        known: The fields of an existing model. Exactly these columns are then read, by `parser`.
+        parser: Makes the parser of the `known` columns.
         people: If given, the other rows are dropped before any cell is read.
         without: IDs whose rows are dropped likewise.
         needed: Columns that are kept even if they are constant.
     """
     try:
         grid, ids = read_people(source, people, without, is_strict=True)
-        return _load(grid, ids, source, rules, known, typer, needed)
+        return _load(grid, ids, source, rules, known, parser, needed)
     except InputError as error:
         error.table = source.path
         raise
@@ -106,9 +106,9 @@ def _load(
     source: DataSource,
     rules: Mapping[str, ColumnRule],
     known: Sequence[Field] | None,
-    typer: Callable[[Grid], Typer],
+    parser: Callable[[Grid], ColumnParser],
     needed: Sequence[str],
-) -> Loaded:
+) -> LoadedTable:
     id_places = {grid.positions[fold(name)] for name in (source.id_name, *source.id_columns)}
     target_at = None if source.target is None else grid.find(source.target, "`data.target` names")
     if target_at in id_places:
@@ -132,12 +132,12 @@ def _load(
                 f"{grid.source} has no usable column beside the ID and any target", reasons or None
             )
     else:
-        typed = _read_known(grid, known, typer(grid))
+        typed = _read_known(grid, known, parser(grid))
         target = None if target_at is None else typed.pop(target_at, None)
         features = list(typed.values())
         left_out = {grid.names[at]: "is not used by the model" for at in others if at not in typed}
     outcome = None if target is None else _table(ids, [target])
-    return Loaded(_table(ids, features), outcome, left_out, tuple(warnings))
+    return LoadedTable(_table(ids, features), outcome, left_out, tuple(warnings))
 
 
 def read_cells(path: Path, file_format: FileFormat) -> "pd.DataFrame":
@@ -145,9 +145,9 @@ def read_cells(path: Path, file_format: FileFormat) -> "pd.DataFrame":
     import pandas as pd
 
     grid = read_grid(path, file_format)
-    typer = Typer(grid)
+    parser = ColumnParser(grid)
     columns = (grid.cells(at) for at in range(len(grid.names)))
-    return pd.DataFrame({c.name: np.array(typer.plain_texts(c), dtype=object)[c.codes] for c in columns})
+    return pd.DataFrame({c.name: np.array(parser.plain_texts(c), dtype=object)[c.codes] for c in columns})
 
 
 def left_out_warning(name: str, reason: str) -> str:
@@ -164,23 +164,23 @@ def check_ids(path: Path, id_name: str, file_format: FileFormat) -> None:
 def table_from_frame(
     frame: "pd.DataFrame",
     fields: Sequence[Field],
-    typer: Callable[[Grid], Typer] = Typer,
+    parser: Callable[[Grid], ColumnParser] = ColumnParser,
     source: str = "the frame",
 ) -> Table:
     """Raw rows, typed as `fields`. Their labels keep their codes, and unseen labels come after them."""
     grid = frame_grid(frame, source, fields)
-    table = _table(("",) * len(frame), [*_read_known(grid, fields, typer(grid)).values()])
+    table = _table(("",) * len(frame), [*_read_known(grid, fields, parser(grid)).values()])
     return Table((), table.fields, table.values).coded_as(fields)
 
 
-def _table(ids: tuple[str, ...], columns: Sequence[Typed]) -> Table:
+def _table(ids: tuple[str, ...], columns: Sequence[ParsedColumn]) -> Table:
     values = np.column_stack([np.empty((len(ids), 0)), *(column.values for column in columns)])
     return Table(ids, tuple(column.field for column in columns), values)
 
 
-def _read_known(grid: Grid, fields: Sequence[Field], typer: Typer) -> dict[int, Typed]:
+def _read_known(grid: Grid, fields: Sequence[Field], parser: ColumnParser) -> dict[int, ParsedColumn]:
     field_at = {grid.find(field.name, "the model uses"): field for field in fields}
-    return {at: typer.read_like(grid.cells(at, field), field) for at, field in field_at.items()}
+    return {at: parser.read_like(grid.cells(at, field), field) for at, field in field_at.items()}
 
 
 def _match_rules(grid: Grid, rules: Mapping[str, ColumnRule]) -> dict[int, ColumnRule]:
@@ -228,17 +228,19 @@ def _has_stray_capitals(ids: Sequence[str]) -> bool:
     return bool(capitalised) and (any(map(str.islower, ids)) or any("@" in person for person in capitalised))
 
 
-def _typed(typer: Typer, cells: Cells, kind: Kind | None, most_codes: int) -> Typed:
-    typed = typer.read_as(cells, kind) if kind else typer.infer(cells, most_codes=most_codes)
+def _typed(parser: ColumnParser, cells: Cells, kind: Kind | None, most_codes: int) -> ParsedColumn:
+    typed = parser.read_as(cells, kind) if kind else parser.infer(cells, most_codes=most_codes)
     return typed.with_field(is_percent=bool(matches(cells.texts, ".*%").any()))
 
 
-def _infer_target(grid: Grid, at: int, rule_at: Mapping[int, ColumnRule], warnings: list[str]) -> Typed:
+def _infer_target(
+    grid: Grid, at: int, rule_at: Mapping[int, ColumnRule], warnings: list[str]
+) -> ParsedColumn:
     cells, kind = grid.cells(at), rule_at.get(at, ColumnRule()).type
     subject = f"{grid.source}: the target `{cells.name}`"
     if kind == "ignore":
         raise InputError(f"{subject} cannot have `type: ignore`")
-    typed = _typed(Typer(grid), cells, kind, FEW_VALUES)
+    typed = _typed(ColumnParser(grid), cells, kind, FEW_VALUES)
     count = len(typed.distinct)
     if count < 2:
         raise InputError(f"{subject} is {'constant' if count else 'empty'}, so there is nothing to learn")
@@ -258,8 +260,8 @@ def _infer_target(grid: Grid, at: int, rule_at: Mapping[int, ColumnRule], warnin
 
 def _infer_features(
     grid: Grid, rule_at: Mapping[int, ColumnRule | None], needed: Sequence[str], warnings: list[str]
-) -> tuple[list[Typed], dict[str, str]]:
-    typer, features, left_out = Typer(grid), [], {}
+) -> tuple[list[ParsedColumn], dict[str, str]]:
+    parser, features, left_out = ColumnParser(grid), [], {}
     for at, given_rule in rule_at.items():
         name, rule = grid.names[at], given_rule or ColumnRule()
         if rule.type == "ignore":
@@ -267,7 +269,7 @@ def _infer_features(
             continue
         cells = grid.cells(at)
         is_ordered = rule.change in ("increase", "decrease") or (rule.min, rule.max) != (None, None)
-        typed = _typed(typer, cells, rule.type, most_codes=0 if is_ordered else 2)
+        typed = _typed(parser, cells, rule.type, most_codes=0 if is_ordered else 2)
         if not rule.type and typed.field.kind == "category" and may_be_dates(cells):
             warnings.append(
                 f'`{name}` is read as labels; if it holds dates, set `data.date_format`, such as "%b-%y"'

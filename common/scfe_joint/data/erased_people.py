@@ -18,7 +18,7 @@ class ErasedPeople:
 
     def among(self, ids: Iterable[str]) -> set[str]:
         """Those of the IDs that are erased. Inside `Records.writing`, that holds until the commit."""
-        records = Records.if_any(self._config)
+        records = Records.if_in_use(self._config)
         return records.erased_among(ids) if records else set()
 
     def __contains__(self, person: object) -> bool:
@@ -26,14 +26,14 @@ class ErasedPeople:
 
     def snapshot(self) -> Container[str]:
         """Everyone who is erased by now, in memory, for going through a whole table."""
-        if not (records := Records.if_any(self._config)):
+        if not (records := Records.if_in_use(self._config)):
             return ()
         with records.reading() as database:
             names = frozenset(database.scalars(records.erased_pseudonyms))
         return Pseudonymous(records, names) if names else ()
 
     def count(self) -> int:
-        if not (records := Records.if_any(self._config)):
+        if not (records := Records.if_in_use(self._config)):
             return 0
         with records.reading() as database:
             return database.execute(

@@ -12,12 +12,16 @@ from scfe_core.config.formulas import parse
 from scfe_core.config.parties import DataPartyConfig
 from scfe_core.config.sections.data import ColumnRule, DataSource
 from scfe_core.errors import InputError
-from scfe_core.structure.computed_columns import check_stored_models, computed_relations, read_model_file
-from scfe_core.structure.detection.categorical_codes import with_labels
+from scfe_core.structure.detection.categorical_codes import codes_as_categories
 from scfe_core.structure.detection.outcome_leakage import without_leaks
 from scfe_core.structure.discovery import fit_structure
+from scfe_core.structure.relations.computed_columns import (
+    check_stored_models,
+    computed_relations,
+    read_model_file,
+)
 from scfe_core.tables.id_lists import read_id_list
-from scfe_core.tables.loading import Loaded, load_table, read_people
+from scfe_core.tables.loading import LoadedTable, load_table, read_people
 from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Table
 from scfe_core.tables.text_grid import RowError
@@ -35,14 +39,14 @@ _COMPARED_ROWS = 500
 log = logging.getLogger(__name__)
 
 
-def read_own_table(config: DataPartyConfig) -> Loaded:
+def read_own_table(config: DataPartyConfig) -> LoadedTable:
     """The table to train on. Any fault in it is an error."""
     loaded = _read_table(config)
     computed_relations(loaded.table, config.columns)
     return loaded
 
 
-def _read_table(config: DataPartyConfig) -> Loaded:
+def _read_table(config: DataPartyConfig) -> LoadedTable:
     """It needs no file of an existing model, since a trained model has its own copy."""
     data, erased = config.data, ErasedPeople(config).snapshot()
     loaded = read_when_written(
@@ -99,9 +103,9 @@ def _check_query_only_selects(
         )
 
 
-def with_found_categories(config: DataPartyConfig, loaded: Loaded) -> Loaded:
+def with_found_categories(config: DataPartyConfig, loaded: LoadedTable) -> LoadedTable:
     """The table as training takes it: codes are read as labels, and leaking columns are left out."""
-    table, found = with_labels(
+    table, found = codes_as_categories(
         loaded.table, config.columns, config.relations, may_find=config.discover.categories
     )
     warnings = (

@@ -19,11 +19,11 @@ from numpy.typing import NDArray
 from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError, OutageError
 from scfe_core.limits import MAX_NAME_LENGTH
-from scfe_core.structure.derived_columns import follow_given
-from scfe_core.structure.relations import bind
+from scfe_core.structure.relations.bound_relations import bind
+from scfe_core.structure.relations.derived_columns import update_dependents
 from scfe_core.tables.cell_texts import given_text
 from scfe_core.tables.loading import read_people
-from scfe_core.tables.parsing.column_types import LenientTyper
+from scfe_core.tables.parsing.column_types import LenientParser
 from scfe_core.tables.table import Field, Notation, Table, are_equal
 from scfe_core.tables.text_grid import Grid
 from scfe_core.text_normalisation import fold
@@ -107,7 +107,7 @@ class RowReader:
         faults = np.where(is_given, new.faults, np.pad(rows.faults, added, constant_values=Fault.NOT_GIVEN))
         replaced = np.where(is_given, new.table.values, before)
         relations = bind(self._model.schema.relations, self._model.schema.columns, new.table.fields)
-        values, is_stuck = follow_given(relations, before, replaced, is_given)
+        values, is_stuck = update_dependents(relations, before, replaced, is_given)
         faults[~are_equal(values, replaced) & np.isin(faults, (Fault.NOT_GIVEN, Fault.NOTATION))] = Fault.NONE
         return ReadRows(replace(new.table, values=values), np.maximum(faults, is_stuck))
 
@@ -133,7 +133,7 @@ class RowReader:
             if grid and not notation:
                 place = grid.find(field.name, "the model uses")
                 with suppress(InputError):  # the cells leave it open, so only those beyond doubt are read
-                    notation = LenientTyper(grid).read_each(place, field)[0].field.notation
+                    notation = LenientParser(grid).read_each(place, field)[0].field.notation
             fields.append(trained.model_copy(update={"notation": notation or Notation()}))
         return tuple(fields)
 
@@ -145,11 +145,11 @@ class RowReader:
     def _typed(
         self, grid: Grid, ids: tuple[str, ...], fields: Sequence[Field], coded_as: Sequence[Field] = ()
     ) -> ReadRows:
-        typer, typed = LenientTyper(replace(grid, unsaved={})), []
+        parser, typed = LenientParser(replace(grid, unsaved={})), []
         values, faults = np.empty((len(ids), len(fields))), np.zeros((len(ids), len(fields)), np.uint8)
         for at, field in enumerate(fields):
             place = grid.find(field.name, "the model uses")
-            own, is_unread = typer.read_each(place, field)
+            own, is_unread = parser.read_each(place, field)
             typed.append(own.field)
             values[:, at] = own.values
             faults[is_unread | np.isin(grid.lines, grid.unsaved.get(place, [])), at] = Fault.NOTATION

@@ -128,7 +128,7 @@ def _finish(records: Records, *, wait: bool) -> Erasure:
         return Erasure()
     names = frozenset(own.pseudonym for own in marks if records.ignores_case or not own.is_lowered)
     done = _erase_records(records, names, [own.pseudonym for own in marks])  # this need not wait for a job
-    with records.alone(wait=wait):
+    with records.models_lock(wait=wait):
         models = _erase_files(records, Pseudonymous(records, names))
         write_atomically(records.state.path / _FINISHED, b"%d" % max(own.revision for own in marks))
     return done.model_copy(update={"models": models})

@@ -18,7 +18,7 @@ _HEADERS = ("Time (UTC)", "To", "Action", "Outcome", "Model", "Request", "ID", "
 def show_ledger(
     config: DataPartyConfig, ids: Sequence[str] | None, since: str | None, *, as_json: bool
 ) -> None:
-    first_day, records = _day(since), Records.if_any(config)
+    first_day, records = _day(since), Records.if_in_use(config)
     is_first = True
     for entries in in_batches(Ledger(records).stream(first_day, ids or None) if records else (), _PAGE):
         if as_json:

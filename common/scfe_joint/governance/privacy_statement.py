@@ -13,7 +13,7 @@ from scfe_core.config.sections.data import ColumnRule
 from scfe_core.config.sections.study import Reveal
 from scfe_core.setup.init.table_settings import FIXED_IS_STILL_USED
 from scfe_core.state.records import Records
-from scfe_core.tables.loading import Loaded
+from scfe_core.tables.loading import LoadedTable
 from scfe_core.text_normalisation import fold
 from scfe_core.wire.identity import read_card
 from scfe_joint.data.erased_people import ErasedPeople
@@ -30,7 +30,7 @@ _WIDTH = 100
 def show_review(
     path: Path,
     config: DataPartyConfig,
-    loaded: Loaded,
+    loaded: LoadedTable,
     sections: Mapping[str, Iterable[str]],
     withheld: set[str] | None = None,
 ) -> None:
@@ -60,7 +60,7 @@ def show_review(
     show(f"\nReviewed by: {'_' * 28}   Date: {'_' * 12}   Signature: {'_' * 24}")
 
 
-def _show_columns(config: DataPartyConfig, loaded: Loaded, withheld: set[str] | None) -> None:
+def _show_columns(config: DataPartyConfig, loaded: LoadedTable, withheld: set[str] | None) -> None:
     table, rules = loaded.table, {fold(name): rule for name, rule in config.columns.items()}
     show("\nColumns used", "bold")
     opted_out = "" if withheld is None else f", of whom {len(withheld):,} have opted out"
@@ -111,7 +111,7 @@ def trusted_cards(config: DataPartyConfig) -> Iterator[str]:
 
 
 def trained_models(config: DataPartyConfig) -> Iterator[str]:
-    records = Records.if_any(config)
+    records = Records.if_in_use(config)
     stored = stored_models(records.state) if records else []
     models = [model for model in stored if model.is_complete]
     for model in models:

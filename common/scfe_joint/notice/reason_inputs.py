@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scfe_core.structure.derived_columns import recompute_derived
-from scfe_core.structure.relations import OneHot, joined
+from scfe_core.structure.relations.bound_relations import OneHot, merge_overlapping
+from scfe_core.structure.relations.derived_columns import recompute_derived
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.model.predictor import Scorer
 from scfe_joint.notice.shares.reason_codes import QUARTERS, REASONS
@@ -55,7 +55,7 @@ def name_inputs(own: SearchInput, ruled: Sequence[int], failed: Bools) -> tuple[
 
 
 def _facts(feasible: FeasibleSet, population: Population) -> list[tuple[int, ...]]:
-    return joined(
+    return merge_overlapping(
         [
             *population.facts,
             *(relation.at for relation in feasible.relations if is_one_to_one_relation(relation)),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scfe_core.structure.synthetic_repair import conform
+from scfe_core.structure.relations.synthetic_repair import repair_rows
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.lookup import family_of
 from scfe_joint.model.predictor import Examples
@@ -86,7 +86,7 @@ def generate(party: Party, model: Model, tick: Tick, *, opens_scores: bool) -> N
             column, cells = schema.columns[at], real[rows.training, at]
             synthetic[:, at] = to_cells(column, drawn, cells, is_sampled=setup.is_sampled)
     model.save(
-        "generate", Generated(scores=scores), {"values": conform(schema, synthetic)} if is_bob else None
+        "generate", Generated(scores=scores), {"values": repair_rows(schema, synthetic)} if is_bob else None
     )
 
 

@@ -52,7 +52,7 @@ class CoordinatorSetup(RoleSetup[CoordinatorConfig]):
 
         check_table(node.findings, config)
         if is_set(node.findings, "sites", config, "sites", "key", "certificate"):
-            with node.findings.noting("sites"):
+            with node.findings.catching("sites"):
                 Connector(config)
         for site in getattr(config, "peer_cards", ()):
             node.probe(site)

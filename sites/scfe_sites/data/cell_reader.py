@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scfe_core.errors import InputError
-from scfe_core.tables.parsing.column_types import Typed, Typer, are_codes
-from scfe_core.tables.parsing.numbers import NumberReader, Spelling, count_decimals, spell
+from scfe_core.tables.parsing.column_types import ColumnParser, ParsedColumn, are_codes
+from scfe_core.tables.parsing.numbers import NumberReader, NumericTexts, count_decimals, find_numbers
 from scfe_core.tables.schema import POOLED_LABEL
 from scfe_core.tables.table import Field
 from scfe_core.tables.text_grid import MAYBE_MISSING, Cells, Grid, is_among, matches
@@ -25,7 +25,7 @@ _DAY_AND_MONTH = r"(?:\d\d?(?:st|nd|rd|th)?[-/., ] ?){2}\d.*"
 log = logging.getLogger(__name__)
 
 
-class CellTyper(Typer):
+class CellParser(ColumnParser):
     """Where only a whole column could tell how a cell is meant, a setting must tell instead.
 
     Offline, nothing is sent, so there the column may tell.
@@ -35,7 +35,7 @@ class CellTyper(Typer):
         super().__init__(grid)
         self._is_offline = is_offline
 
-    def read_like(self, cells: Cells, field: Field) -> Typed:
+    def read_like(self, cells: Cells, field: Field) -> ParsedColumn:
         if field.kind == "category":
             return self._labels(cells, field)
         if field.kind == "date":
@@ -47,10 +47,10 @@ class CellTyper(Typer):
         elif not self._grid.file_format.decimal and (values := self._amounts(cells, field)) is not None:
             self._refuse_unread(cells, values, "a number", "data.decimal")
             decimals = max(field.decimals, count_decimals(values))
-            return Typed(field.model_copy(update={"decimals": decimals}), values[cells.codes])
+            return ParsedColumn(field.model_copy(update={"decimals": decimals}), values[cells.codes])
         return super().read_like(cells, field)
 
-    def _labels(self, cells: Cells, field: Field) -> Typed:
+    def _labels(self, cells: Cells, field: Field) -> ParsedColumn:
         """`NA` is a blank if the schema lists only codes, or yes and no. Otherwise it is a label."""
         listed = [label for label in field.labels if label != POOLED_LABEL]
         known = Cells.of(field.name, pa.chunked_array([listed], pa.string()))
@@ -66,7 +66,7 @@ class CellTyper(Typer):
         or if the schema gives the column that many decimals. Otherwise it groups thousands. The other rows
         can dispute that, which ends in a warning or a refusal, never in another value.
         """
-        spelling = spell(cells)
+        spelling = find_numbers(cells)
         by_point, by_comma = self._by_mark(spelling, "."), self._by_mark(spelling, ",")
         smaller = np.where(np.isnan(by_point) | (np.abs(by_comma) < np.abs(by_point)), by_comma, by_point)
         doubtful = np.abs(by_point - by_comma) > 0
@@ -89,7 +89,7 @@ class CellTyper(Typer):
             )
         return values
 
-    def _by_mark(self, spelling: Spelling, mark: str) -> Floats:
+    def _by_mark(self, spelling: NumericTexts, mark: str) -> Floats:
         settings = self._grid.file_format.model_copy(update={"decimal": mark})
         return NumberReader(replace(self._grid, file_format=settings)).values(spelling)
 

@@ -12,10 +12,10 @@ def check_table(findings: Findings, config: CoordinatorConfig | SiteConfig) -> N
 
     if not is_set(findings, "schema", config, "public_schema"):
         return
-    with findings.noting("schema"):
+    with findings.catching("schema"):
         schema = load_config(config.public_schema, PublicSchema)
         findings.add("ok", "schema", f"{len(schema.columns)} columns, and the outcome `{schema.target}`")
-        with findings.noting("data"):
+        with findings.catching("data"):
             if isinstance(config, CoordinatorConfig):
                 rows = config.held_out and read_rows(config.held_out, schema)
             else:

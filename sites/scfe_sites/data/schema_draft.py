@@ -12,7 +12,7 @@ from scfe_core.config.sections.data import ColumnRule, DataSource
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CLASSES, MAX_WIDTH
 from scfe_core.setup.init.config_writer import Commented, config_text
-from scfe_core.tables.loading import Loaded, load_table
+from scfe_core.tables.loading import LoadedTable, load_table
 from scfe_core.tables.parsing.column_types import FEW_VALUES
 from scfe_core.tables.parsing.protected_columns import is_protected
 from scfe_core.tables.schema import fit_column
@@ -43,7 +43,7 @@ def numbered(frame: "pd.DataFrame") -> tuple["pd.DataFrame", str]:
     return frame, name
 
 
-def load_sample(frame: "pd.DataFrame", target: str, source: str) -> Loaded:
+def load_sample(frame: "pd.DataFrame", target: str, source: str) -> LoadedTable:
     """Types a table that need have no ID column. Errors call it `source`."""
     frame, id_name = numbered(frame)
     with tempfile.TemporaryDirectory() as folder:

@@ -9,13 +9,13 @@ from scfe_core.errors import InputError
 from scfe_core.tables.loading import load_table, table_from_frame
 from scfe_core.tables.table import Table
 from scfe_sites.config import SiteConfig
-from scfe_sites.data.cell_reader import CellTyper
+from scfe_sites.data.cell_reader import CellParser
 from scfe_sites.data.schema import PublicSchema, Rows
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_OFFLINE = partial(CellTyper, is_offline=True)
+_OFFLINE = partial(CellParser, is_offline=True)
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 def read_people(source: DataSource, schema: PublicSchema) -> Table:
     """Needs no outcome column."""
     source = source.model_copy(update={"target": None})
-    return load_table(source, {}, known=schema.fields, typer=_OFFLINE).table
+    return load_table(source, {}, known=schema.fields, parser=_OFFLINE).table
 
 
 def read_frame(frame: "pd.DataFrame", schema: PublicSchema) -> Table:
@@ -33,8 +33,8 @@ def read_frame(frame: "pd.DataFrame", schema: PublicSchema) -> Table:
 def read_rows(source: DataSource, schema: PublicSchema, *, is_offline: bool = True) -> Rows:
     """The rows that have an outcome. Rows that will be trained on are not offline."""
     source = source.model_copy(update={"target": schema.target})
-    typer = partial(CellTyper, is_offline=is_offline)
-    loaded = load_table(source, {}, known=[*schema.fields, schema.target_field], typer=typer)
+    parser = partial(CellParser, is_offline=is_offline)
+    loaded = load_table(source, {}, known=[*schema.fields, schema.target_field], parser=parser)
     for warning in loaded.warnings:
         log.warning("%s", warning)
     rows = loaded.target and schema.rows_of(loaded.table, loaded.target)

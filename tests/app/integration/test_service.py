@@ -20,7 +20,7 @@ from scfe_alice.service.routes import create_app
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import BobConfig
 from scfe_core.config.sections.service import BobService, Service
-from scfe_core.http.workers import Workers
+from scfe_core.http.request_pool import RequestPool
 from scfe_core.processes.launch import free_addresses
 from scfe_joint.governance.checks import readiness
 from tests.support.disk import full_disk
@@ -244,7 +244,7 @@ def test_a_request_whose_client_has_left_is_not_charged(rehearsal, monkeypatch):
     async def run_for_nobody(self, request, people, work):
         return work(lambda: False)
 
-    monkeypatch.setattr(Workers, "run", run_for_nobody)
+    monkeypatch.setattr(RequestPool, "run", run_for_nobody)
     with in_threads(rehearsal) as alice, client(alice) as http:
         for headers in ({}, {"Idempotency-Key": "application-7"}):
             assert not http.post("/v1/predict", json={"ids": ["0001"]}, headers=headers).is_success

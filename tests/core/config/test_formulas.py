@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from scfe_core.config.formulas import parse, spelt, value_of
+from scfe_core.config.formulas import parse, quoted, value_of
 from tests.support.structure import config_of
 
 
@@ -29,7 +29,7 @@ def test_a_formula_is_read_as_arithmetic_and_solved_for_each_column(text, right)
 
 @pytest.mark.parametrize("name", ["a b", "usage, GB", "2024", "a`b", "x-1", "lambda", "é"])
 def test_any_name_can_be_spelt(name):
-    assert parse(f"{spelt(name)} <= other").names == (name, "other")
+    assert parse(f"{quoted(name)} <= other").names == (name, "other")
 
 
 @pytest.mark.parametrize(

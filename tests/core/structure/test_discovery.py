@@ -5,7 +5,7 @@ import logging
 import numpy as np
 import pytest
 
-from scfe_core.structure.discovery import Found
+from scfe_core.structure.discovery import Discoveries
 from scfe_core.tables.loading import load_table
 from scfe_joint.data.own_table import fit_own_schema, read_own_table, structure_settings
 from tests.support.structure import CASES, config_of, fitted, found_in, table_of
@@ -17,7 +17,7 @@ BOUNDS = ["cards_open <= cards_total", "job_start <= job_end"]
 
 
 def test_all_that_constrains_the_loans_is_found():
-    assert found_in(LOANS) == Found(
+    assert found_in(LOANS) == Discoveries(
         codes={"months_since_late": (-7,)},
         steps={"salary": 500, "bonus": 100, "rooms": 0.5},
         relations=[HOME, TOTAL, *BOUNDS],
@@ -42,7 +42,7 @@ def test_the_config_turns_each_finding_off(keys, name, left):
 
 
 def test_one_switch_turns_all_off():
-    assert found_in(LOANS, discover="false") == Found()
+    assert found_in(LOANS, discover="false") == Discoveries()
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -81,7 +81,7 @@ def test_chance_invents_nothing(rows):
         lambda: rng.choice(list("abcd"), rows),
     ]
     for _ in range(8):
-        assert found_in(table_of(**{f"c{at}": kinds[at % 6]() for at in range(18)})) == Found()
+        assert found_in(table_of(**{f"c{at}": kinds[at % 6]() for at in range(18)})) == Discoveries()
 
 
 def test_columns_that_merely_go_together_have_no_relation():

@@ -13,7 +13,7 @@ import pytest
 
 from scfe_core.config.sections.data import ColumnRule, DataSource, Discover
 from scfe_core.errors import InputError, OutageError
-from scfe_core.structure.detection.categorical_codes import with_labels
+from scfe_core.structure.detection.categorical_codes import codes_as_categories
 from scfe_core.structure.discovery import fit_structure
 from scfe_core.tables.loading import load_table
 from scfe_core.tables.table import Table
@@ -34,7 +34,7 @@ class Party:
             self.write(path.read_bytes())
         source = DataSource(path=path, **{"id": "id", **settings})
         rules = {name: ColumnRule(**rule) for name, rule in (rules or {}).items()}
-        table = with_labels(load_table(source, rules).table, rules, (), may_find=True)[0]
+        table = codes_as_categories(load_table(source, rules).table, rules, (), may_find=True)[0]
         table = table.take(range(shared or len(table.ids)))
         schema = fit_structure(table, rules, relations, Discover())[0]
         table = schema.adopt(table)

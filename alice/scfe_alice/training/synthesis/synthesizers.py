@@ -8,7 +8,7 @@ from scfe_alice.training.synthesis.settings import Fitting
 from scfe_core.config.parties import Device
 from scfe_core.config.sections.study import Synthesizer
 from scfe_core.errors import InputError
-from scfe_core.structure.synthetic_repair import conform
+from scfe_core.structure.relations.synthetic_repair import repair_rows
 from scfe_core.tables.schema import Schema
 from scfe_core.type_aliases import Floats, Tick
 
@@ -45,7 +45,7 @@ def synthesize(
 
         synthetic = sample_sdv(schema, cleaned, rows, method, fitting, tick)
     tick(1.0)
-    return conform(schema, synthetic)
+    return repair_rows(schema, synthetic)
 
 
 def _cleaned(schema: Schema, values: Floats) -> Floats:

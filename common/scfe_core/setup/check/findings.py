@@ -36,7 +36,7 @@ class Findings:
         self.exit_status = min(self.exit_status or error.exit_status, error.exit_status)
 
     @contextmanager
-    def noting(self, subject: str) -> Iterator[None]:
+    def catching(self, subject: str) -> Iterator[None]:
         """An expected failure ends the block only."""
         try:
             yield

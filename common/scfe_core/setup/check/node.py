@@ -33,7 +33,7 @@ class NodeCheck:
         self.findings, self._config, self._is_offline = findings, config, is_offline
         self._endpoint, self._trusted = _own_endpoint(findings, config), set[str]()
         for name, peer in getattr(config, "peer_cards", {}).items():
-            with findings.noting(subject := f"{name}'s card"):
+            with findings.catching(subject := f"{name}'s card"):
                 renewal = "ask its owner for a new one, and `trust` it with --replace"
                 _note_card(findings, subject, read_card(peer.path, peer.role), renewal)
                 self._trusted.add(name)
@@ -47,10 +47,10 @@ class NodeCheck:
             self.findings.add("skipped", name, "--offline" if self._is_offline else lacking)
             return None
         reply = None
-        with self.findings.noting(name):
+        with self.findings.catching(name):
             peer = contact(self._config, name)
             for address in (peer.address, *peer.replicas):
-                with self.findings.noting(name):
+                with self.findings.catching(name):
                     received = _call(self._endpoint, Contact(name, peer.card, address), question, answer)
                     self.findings.add(
                         "ok", name, f"at {address} accepts our card and speaks our protocol version"
@@ -62,7 +62,7 @@ class NodeCheck:
         if self._is_offline:
             self.findings.add("skipped", "port", "--offline")
         elif is_set(self.findings, "port", config, "listen"):
-            with self.findings.noting("port"):
+            with self.findings.catching("port"):
                 _check_port(self.findings, config.listen, self._endpoint.card if self._endpoint else None)
 
 
@@ -81,14 +81,14 @@ def _own_endpoint(findings: Findings, config: ProgramConfig) -> Endpoint | None:
     """None where this party's own key or card is unusable."""
     if not is_set(findings, "key", config, "key", "certificate"):
         return None
-    with findings.noting("key"):
+    with findings.catching("key"):
         if stat.S_IMODE(config.key.stat().st_mode) & 0o077:
             findings.add("warning", "key", f"other users have access to {config.key}", "give it mode 600")
-    with findings.noting("own card"):
+    with findings.catching("own card"):
         card = read_card(config.certificate, config.role)
         _note_card(findings, "own card", card, "run `init` in a new folder, and move its key and card here")
         if config.key.exists():
-            with findings.noting("key"):
+            with findings.catching("key"):
                 # To dial needs no trusted callers, so a peer's missing card does not hide the other peer.
                 return Endpoint(config.role, config.key, config.certificate, [card])
     return None

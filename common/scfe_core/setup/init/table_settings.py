@@ -12,11 +12,11 @@ from scfe_core.errors import InputError
 from scfe_core.setup.init.config_writer import Commented, example
 from scfe_core.setup.init.file_options import declared_rules, hinting_at_options, settings_from
 from scfe_core.setup.init.link_settings import propose_link
-from scfe_core.structure.detection.categorical_codes import with_labels
+from scfe_core.structure.detection.categorical_codes import codes_as_categories
 from scfe_core.structure.detection.outcome_leakage import without_leaks
-from scfe_core.structure.discovery import Found, fit_structure
+from scfe_core.structure.discovery import Discoveries, fit_structure
 from scfe_core.tables.id_lists import read_id_list
-from scfe_core.tables.loading import Loaded, load_table
+from scfe_core.tables.loading import LoadedTable, load_table
 from scfe_core.tables.schema import fit_column
 from scfe_core.tables.table import Field, Table
 from scfe_core.text_normalisation import fold
@@ -70,7 +70,7 @@ def propose(folder: Path, options: Mapping[str, Any]) -> tuple[dict[str, Any], s
         read_id_list(source.matched_ids, source)
     for warning in loaded.warnings:
         tell(f"warning: {warning}", "yellow")
-    table, labelled = with_labels(loaded.table, declared, (), may_find=True)
+    table, labelled = codes_as_categories(loaded.table, declared, (), may_find=True)
     found = fit_structure(table, {}, (), Discover())[1]
     columns = _columns(replace(loaded, table=table), declared, found, labelled)
     relations = example(["total = a + b"], _RELATIONS_NOTE)
@@ -110,7 +110,7 @@ def _seen_from(folder: Path, file: Path) -> Path:
 
 
 def _columns(
-    loaded: Loaded, declared: Mapping[str, ColumnRule], found: Found, labelled: Collection[str]
+    loaded: LoadedTable, declared: Mapping[str, ColumnRule], found: Discoveries, labelled: Collection[str]
 ) -> dict[str, Commented]:
     changes = {fold(name): rule.change for name, rule in declared.items() if rule.is_declared}
     rules = {}
@@ -147,11 +147,13 @@ def _short(number: float) -> float:
     return int(number) if number.is_integer() else number
 
 
-def _summary(table: Table, found: Found, labelled: Collection[str], changeable: list[str]) -> str:
+def _summary(table: Table, found: Discoveries, labelled: Collection[str], changeable: list[str]) -> str:
     lines = [f"Read {len(table.ids):,} rows. Columns in use: {len(table.fields)}."]
     if labelled:
-        lines.append(f"Found numbers that name categories in {', '.join(f'`{name}`' for name in labelled)}.")
-    lines += [f"Found {sentence}." for sentence in found.sentences()]
+        lines.append(
+            f"Discoveries numbers that name categories in {', '.join(f'`{name}`' for name in labelled)}."
+        )
+    lines += [f"Discoveries {sentence}." for sentence in found.sentences()]
     if changeable:
         return "\n".join([*lines, f"Notices may advise on {', '.join(f'`{name}`' for name in changeable)}."])
     nothing = "No column is declared as one that may change, so notices will give no advice on your columns."

@@ -18,7 +18,7 @@ _COUNT_NAME = re.compile(r"(.* )?(n|no|num|number|count|of|per|in|at|to|since|ye
 _SCATTERED_LABELS, _SPARSE = range(4, 13), 0.25
 
 
-def with_labels(
+def codes_as_categories(
     table: Table, rules: Mapping[str, ColumnRule], relations: Sequence[str], *, may_find: bool
 ) -> tuple[Table, list[str]]:
     """Returns the table, and the names of the columns that were detected, which needs `may_find`. A column

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from scfe_core.config.formulas import spelt
-from scfe_core.structure.relations import tolerance
+from scfe_core.config.formulas import quoted
+from scfe_core.structure.relations.bound_relations import tolerance
 from scfe_core.tables.schema import Column
 from scfe_core.type_aliases import Floats
 
@@ -113,14 +113,14 @@ def _sums(columns: Sequence[Column], numbers: Floats, weights: Weights) -> Itera
                 continue
             rest = _median(numbers[:, at] - numbers[:, list(slopes)] @ list(slopes.values()))
             terms = [
-                (slope, ("" if abs(slope) == 1 else f"{abs(slope):.12g} * ") + spelt(columns[other].name))
+                (slope, ("" if abs(slope) == 1 else f"{abs(slope):.12g} * ") + quoted(columns[other].name))
                 for other, slope in slopes.items()
             ]
             for constant in dict.fromkeys([0.0, round(rest, columns[at].decimals)]):
                 constants = [(constant, f"{abs(constant):.12g}")] if constant else []
                 signed = sorted(terms + constants, key=lambda term: term[0] < 0)
                 right = " ".join(f"{'-' if slope < 0 else '+'} {term}" for slope, term in signed)
-                yield f"{spelt(columns[at].name)} = {right.removeprefix('+ ')}"
+                yield f"{quoted(columns[at].name)} = {right.removeprefix('+ ')}"
 
 
 def _products(columns: Sequence[Column], numbers: Floats, weights: Weights) -> Iterator[str]:
@@ -139,12 +139,12 @@ def _products(columns: Sequence[Column], numbers: Floats, weights: Weights) -> I
             product = np.prod(numbers[:, list(powers)] ** list(powers.values()), axis=1)
             factor = _median(numbers[:, at] / product)
         above, below = (
-            [spelt(columns[other].name) for other, power in powers.items() for _ in range(sign * power)]
+            [quoted(columns[other].name) for other, power in powers.items() for _ in range(sign * power)]
             for sign in (1, -1)
         )
         for constant in dict.fromkeys(_rounded(factor, digits) for digits in range(1, 7)):
             top = " * ".join([f"{constant:.12g}"] * (constant != 1 or not above) + above)
-            yield f"{spelt(columns[at].name)} = {' / '.join([top, *below])}"
+            yield f"{quoted(columns[at].name)} = {' / '.join([top, *below])}"
 
 
 def _stands_alone(weights: Weights, at: int) -> bool:

@@ -11,9 +11,9 @@ from collections.abc import Collection, Iterator, Mapping
 import numpy as np
 
 from scfe_core.config.sections.data import ColumnRule
-from scfe_core.structure.config_cells import codes_of
+from scfe_core.structure.config_values import codes_of
 from scfe_core.structure.detection.special_values import find_codes
-from scfe_core.tables.loading import Loaded, left_out_warning
+from scfe_core.tables.loading import LoadedTable, left_out_warning
 from scfe_core.tables.table import Field, Table
 from scfe_core.text_normalisation import fold, words_of
 from scfe_core.type_aliases import Floats, Ints
@@ -31,11 +31,11 @@ _GENERATION_DAYS = 25 * 365
 
 
 def without_leaks(
-    loaded: Loaded,
+    loaded: LoadedTable,
     rules: Mapping[str, ColumnRule],
     favourable: str | None = None,
     named: Collection[str] = (),
-) -> Loaded:
+) -> LoadedTable:
     """Leaves out the columns that give the outcome away, and warns of them and of contradicted effects.
 
     `favourable` names the class to which an `effect` refers. The columns in `named`, on which other
@@ -74,7 +74,7 @@ def without_leaks(
     kept = [at for at, name in enumerate(table.names) if name not in left_out]
     if left_out:
         table = Table(table.ids, tuple(table.fields[at] for at in kept), table.values[:, kept])
-    return Loaded(table, loaded.target, loaded.left_out | left_out, (*loaded.warnings, *warnings))
+    return LoadedTable(table, loaded.target, loaded.left_out | left_out, (*loaded.warnings, *warnings))
 
 
 def _leaks(field: Field, cells: Floats, outcome: Field, outcomes: Floats, labels: Floats) -> Iterator[str]:

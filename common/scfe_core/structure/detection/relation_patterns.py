@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from scfe_core.config.formulas import spelt
-from scfe_core.structure.relations import are_flag_labels, as_numbers, is_binding
+from scfe_core.config.formulas import quoted
+from scfe_core.structure.relations.bound_relations import are_flag_labels, as_numbers, is_binding
 from scfe_core.tables.schema import Column
 from scfe_core.type_aliases import Bools, Floats, Ints
 
@@ -39,7 +39,7 @@ def find_inequalities(columns: Sequence[Column], numbers: Floats, related: Seque
     is_below &= ~is_below.T
     is_below &= ~(is_below @ is_below)
     return [
-        f"{spelt(columns[low].name)} <= {spelt(columns[high].name)}" for low, high in np.argwhere(is_below)
+        f"{quoted(columns[low].name)} <= {quoted(columns[high].name)}" for low, high in np.argwhere(is_below)
     ]
 
 
@@ -81,7 +81,7 @@ def find_one_hot(columns: Sequence[Column], values: Floats) -> list[str]:
         for at in best[0] if best else [first]:
             del is_set[at]
         if best:
-            found.append(" + ".join(spelt(columns[at].name) for at in best[0]) + f" {best[1]} 1")
+            found.append(" + ".join(quoted(columns[at].name) for at in best[0]) + f" {best[1]} 1")
     return found
 
 
@@ -119,7 +119,7 @@ def find_pairings(columns: Sequence[Column], values: Floats, passed_over: set[in
         seen, between = are_seen[one, other], kept[one].keys() & kept[other].keys()
         if all((kept[one][at] @ kept[at][other] & ~seen).any() for at in between):  # else two others imply it
             kept[one][other], kept[other][one] = seen, seen.T
-            yield f"{spelt(columns[one].name)} ~ {spelt(columns[other].name)}"
+            yield f"{quoted(columns[one].name)} ~ {quoted(columns[other].name)}"
 
 
 def _determines(counts: Ints, *, by_label: bool) -> bool:

@@ -9,7 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from scfe_core.tables.parsing.dates import are_compact_dates, read_dates
-from scfe_core.tables.parsing.numbers import NumberReader, Spelling, count_decimals, read_numbers, spell
+from scfe_core.tables.parsing.numbers import (
+    NumberReader,
+    NumericTexts,
+    count_decimals,
+    find_numbers,
+    read_numbers,
+)
 from scfe_core.tables.table import FLAG_OFF, FLAG_ON, Field, Notation
 from scfe_core.tables.text_grid import MAYBE_MISSING, Cells, Grid, RowError, is_among, matches
 from scfe_core.text_normalisation import fold, words_of
@@ -25,7 +31,7 @@ _POSTCODE = re.compile(r"(.* )?((zip|post|postal) ?code|zip|plz)")
 
 
 @dataclass(frozen=True)
-class Typed:
+class ParsedColumn:
     field: Field
     values: Floats
 
@@ -33,22 +39,22 @@ class Typed:
     def distinct(self) -> Floats:
         return np.unique(self.values[~np.isnan(self.values)])
 
-    def with_field(self, **changes: object) -> "Typed":
-        return Typed(self.field.model_copy(update=changes), self.values)
+    def with_field(self, **changes: object) -> "ParsedColumn":
+        return ParsedColumn(self.field.model_copy(update=changes), self.values)
 
 
-class Typer:
+class ColumnParser:
     """Types the columns of one grid."""
 
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
         self._numbers = NumberReader(grid)
 
-    def infer(self, cells: Cells, *, most_codes: int) -> Typed:
+    def infer(self, cells: Cells, *, most_codes: int) -> ParsedColumn:
         """Whole numbers are taken for a category's codes when there are at most `most_codes` of them."""
         if self._grid.positions[fold(cells.name)] in self._grid.categorical:
             return self._as_labels(cells, ())
-        spelling = spell(cells)
+        spelling = find_numbers(cells)
         if _is_numeric(spelling):
             typed = self._as_numbers(spelling)
             if typed.field.kind == "number":
@@ -61,10 +67,10 @@ class Typer:
                 return self._as_dates(cells, days, notation)
         return self._as_labels(cells, ())
 
-    def read_as(self, cells: Cells, kind: Kind) -> Typed:
+    def read_as(self, cells: Cells, kind: Kind) -> ParsedColumn:
         """The column as the config declares it."""
         if kind == "number":
-            return self._as_numbers(spell(cells)).with_field(kind=kind)
+            return self._as_numbers(find_numbers(cells)).with_field(kind=kind)
         typed = self.read_like(cells, Field(name=cells.name, kind=kind))
         if kind == "integer" and typed.field.decimals:
             raise RowError(
@@ -73,7 +79,7 @@ class Typer:
             )
         return typed
 
-    def read_like(self, cells: Cells, field: Field) -> Typed:
+    def read_like(self, cells: Cells, field: Field) -> ParsedColumn:
         """The column as an existing model knows it, with the labels that the cells have.
 
         If the field has a notation, each cell is read by that alone. Otherwise the cells settle one.
@@ -88,15 +94,17 @@ class Typer:
         elif notation:
             values = read_numbers(cells, field, notation, decimal)
             self._refuse_unread(cells, values, "a number", "data.decimal")
-            return Typed(field, values[cells.codes])
+            return ParsedColumn(field, values[cells.codes])
         else:
-            typed = self._as_numbers(spell(cells))
+            typed = self._as_numbers(find_numbers(cells))
         found = {"decimals": max(field.decimals, typed.field.decimals), "labels": typed.field.labels}
-        return Typed(field, typed.values).with_field(**found, notation=notation or typed.field.notation)
+        return ParsedColumn(field, typed.values).with_field(
+            **found, notation=notation or typed.field.notation
+        )
 
     def plain_texts(self, cells: Cells) -> list[str]:
         """Each text as a default file would spell it. Digits are kept as they are, since they may be IDs."""
-        spelling = spell(cells)
+        spelling = find_numbers(cells)
         texts = np.where(cells.missing, "", np.array(cells.texts.to_pylist(), dtype=object))
         if _is_numeric(spelling):
             plain = spelling.plain_texts(self._numbers.decimal_mark(spelling)).to_pylist()
@@ -110,23 +118,25 @@ class Typer:
             return list(texts)
         return list(np.where(is_read, np.array(plain, dtype=object), np.where(cells.filled, texts, "")))
 
-    def _as_numbers(self, spelling: Spelling) -> Typed:
+    def _as_numbers(self, spelling: NumericTexts) -> ParsedColumn:
         cells, values = spelling.cells, self._numbers.values(spelling)
         self._refuse_unread(cells, values, "a number", "data.decimal")
         decimals = count_decimals(values, is_scientific=bool(matches(spelling.bare, r".*\d[eE]\+?\d+").any()))
         field = Field(name=cells.name, kind="number" if decimals else "integer", decimals=decimals)
-        return self._with_notation(cells, Typed(field, values[cells.codes]), self._numbers.notation(spelling))
-
-    def _as_dates(self, cells: Cells, days: Floats, notation: Notation) -> Typed:
-        self._refuse_unread(cells, days, "a date", "data.date_format")
         return self._with_notation(
-            cells, Typed(Field(name=cells.name, kind="date"), days[cells.codes]), notation
+            cells, ParsedColumn(field, values[cells.codes]), self._numbers.notation(spelling)
         )
 
-    def _as_labels(self, cells: Cells, known_labels: Sequence[str]) -> Typed:
+    def _as_dates(self, cells: Cells, days: Floats, notation: Notation) -> ParsedColumn:
+        self._refuse_unread(cells, days, "a date", "data.date_format")
+        return self._with_notation(
+            cells, ParsedColumn(Field(name=cells.name, kind="date"), days[cells.codes]), notation
+        )
+
+    def _as_labels(self, cells: Cells, known_labels: Sequence[str]) -> ParsedColumn:
         return self._with_notation(cells, _as_categories(cells, known_labels), Notation())
 
-    def _with_notation(self, cells: Cells, typed: Typed, notation: Notation) -> Typed:
+    def _with_notation(self, cells: Cells, typed: ParsedColumn, notation: Notation) -> ParsedColumn:
         of_file = {"missing": cells.markers, "is_unterminated": self._grid.unterminated is not None}
         return typed.with_field(notation=notation.model_copy(update=of_file))
 
@@ -155,10 +165,10 @@ class Typer:
             )
 
 
-class LenientTyper(Typer):
-    """Marks the cells that cannot be read, where a `Typer` refuses their column."""
+class LenientParser(ColumnParser):
+    """Marks the cells that cannot be read, where a `ColumnParser` refuses their column."""
 
-    def read_each(self, position: int, field: Field) -> tuple[Typed, Bools]:
+    def read_each(self, position: int, field: Field) -> tuple[ParsedColumn, Bools]:
         """The grid's column at `position` as `read_like` gives it, and the rows that could not be read."""
         self._unread = np.zeros(len(self._grid.lines), bool)
         return self.read_like(self._grid.cells(position, field), field), self._unread
@@ -173,7 +183,7 @@ def _are_mostly(cells: Cells, read: Bools) -> bool:
     return cells.share(read) >= _MOSTLY or bool(read.sum() > FEW_VALUES and others <= 3)
 
 
-def _is_numeric(spelling: Spelling) -> bool:
+def _is_numeric(spelling: NumericTexts) -> bool:
     cells, numeric = spelling.cells, spelling.numeric
     if matches(cells.texts, r"0\d+").any() and matches(cells.texts, r"\d+")[numeric].all():
         return False  # leading zeros mark codes, such as postcodes
@@ -190,7 +200,7 @@ def are_codes(cells: Cells) -> bool:
     )
 
 
-def _as_categories(cells: Cells, known_labels: Sequence[str]) -> Typed:
+def _as_categories(cells: Cells, known_labels: Sequence[str]) -> ParsedColumn:
     present = ~cells.missing
     if are_codes(cells):
         present &= cells.filled | is_among(cells.texts, known_labels)
@@ -205,7 +215,7 @@ def _as_categories(cells: Cells, known_labels: Sequence[str]) -> Typed:
     labels = tuple(min(spellings[key].items(), key=lambda item: (-item[1], item[0]))[0] for key in order)
     code_of: dict[str | None, int] = {key: code for code, key in enumerate(order)}
     codes = np.array([code_of.get(key, np.nan) for key in keys], dtype=np.float64)
-    return Typed(Field(name=cells.name, kind="category", labels=labels), codes[cells.codes])
+    return ParsedColumn(Field(name=cells.name, kind="category", labels=labels), codes[cells.codes])
 
 
 def _whole(text: str) -> str:

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from scfe_core.tables.parsing.column_types import FEW_VALUES, Typed
+from scfe_core.tables.parsing.column_types import FEW_VALUES, ParsedColumn
 from scfe_core.tables.schema import MIN_CATEGORY_ROWS
 from scfe_core.tables.text_grid import Cells, matches
 from scfe_core.text_normalisation import words_of
@@ -23,7 +23,7 @@ _KEY_NAME = re.compile(
 )
 
 
-def why_identifying(cells: Cells, typed: Typed) -> str | None:
+def why_identifying(cells: Cells, typed: ParsedColumn) -> str | None:
     """What the column looks like, if it should not reach a model or synthetic rows."""
     if _ROW_INDEX.fullmatch(cells.name):
         return "is the row index that pandas saved"

@@ -38,7 +38,7 @@ Mark = Literal[".", ","]
 
 
 @dataclass(frozen=True)
-class Spelling:
+class NumericTexts:
     """Which of a column's texts are numbers under each decimal mark."""
 
     cells: Cells
@@ -71,7 +71,7 @@ class Spelling:
         return np.where(np.abs(values) < _LARGEST, values + 0.0, np.nan)
 
 
-def spell(cells: Cells, unit: str | None = None) -> Spelling:
+def find_numbers(cells: Cells, unit: str | None = None) -> NumericTexts:
     """Strips the `unit`, or else the commonest one. Only one goes, so a mix of kg and lb is not numeric."""
     bare = cells.texts
     if not matches(bare, _PLAIN)[cells.filled].all():
@@ -79,7 +79,7 @@ def spell(cells: Cells, unit: str | None = None) -> Spelling:
             bare = pc.utf8_trim_whitespace(pc.replace_substring(bare, unit, "", max_replacements=1))
         for spelled, plain in (("[\u2212\u2013]", "-"), ("\u2019", "'"), (r"^\((.+)\)$|^(.+)-$", r"-\1\2")):
             bare = pc.replace_substring_regex(bare, spelled, plain)
-    return Spelling(cells, bare, matches(bare, _POINT), matches(bare, _COMMA), unit or "")
+    return NumericTexts(cells, bare, matches(bare, _POINT), matches(bare, _COMMA), unit or "")
 
 
 def _find_unit(texts: Texts) -> str:
@@ -96,7 +96,7 @@ def read_numbers(cells: Cells, field: Field, notation: Notation, decimal: Mark |
     A text such as 1,234 is a number under either decimal mark. It is read only where the settled reading is
     in keeping with the training cells, so that a change of locale cannot scale a value by a thousand.
     """
-    spelling, mark = spell(cells, notation.unit), decimal or notation.decimal
+    spelling, mark = find_numbers(cells, notation.unit), decimal or notation.decimal
     if mark is None:
         values, usual = np.fmax(spelling.values("."), spelling.values(",")), ""
     else:
@@ -121,10 +121,10 @@ class NumberReader:
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
 
-    def values(self, spelling: Spelling) -> Floats:
+    def values(self, spelling: NumericTexts) -> Floats:
         return spelling.values(self.decimal_mark(spelling))
 
-    def notation(self, spelling: Spelling) -> Notation:
+    def notation(self, spelling: NumericTexts) -> Notation:
         """What `read_numbers` needs to read any one of these cells as `values` does."""
         numbers = spelling.bare.filter(spelling.numeric)
         is_settled = self._grid.file_format.decimal or matches(numbers, ".*[.,].*").any()
@@ -136,7 +136,7 @@ class NumberReader:
             needs_percent_sign=spelling.unit == "%" and not _lacks_percent(spelling.cells).any(),
         )
 
-    def decimal_mark(self, spelling: Spelling) -> Mark:
+    def decimal_mark(self, spelling: NumericTexts) -> Mark:
         grid, cells = self._grid, spelling.cells
         if mark := grid.file_format.decimal or spelling.evident_mark:
             return mark
@@ -157,7 +157,7 @@ class NumberReader:
     @cached_property
     def _marks_in_use(self) -> set[Mark]:
         grid = self._grid
-        spellings = (spell(grid.cells(at)) for at in range(len(grid.names)) if at not in grid.unsaved)
+        spellings = (find_numbers(grid.cells(at)) for at in range(len(grid.names)) if at not in grid.unsaved)
         return {s.evident_mark for s in spellings if s.evident_mark and s.cells.share(s.numeric) == 1}
 
 

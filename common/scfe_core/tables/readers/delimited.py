@@ -12,7 +12,7 @@ from typing import TextIO
 from scfe_core.config.sections.data import FileFormat
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_ROW_LENGTH
-from scfe_core.tables.readers.header_detection import SAMPLE_ROWS, Row, arrange
+from scfe_core.tables.readers.header_detection import SAMPLE_ROWS, SourceRow, extract_table
 from scfe_core.tables.text_grid import Grid
 
 _SEPARATORS = "\t;|,"
@@ -33,7 +33,7 @@ def read_delimited(path: Path, file_format: FileFormat, id_name: str | None) -> 
                 head[0] = "\n"
             separator = file_format.separator or (declared[1] if declared else _find_separator(head))
             records = _records(path, chain(head, lines), separator)
-            grid = arrange(str(path), records, file_format, separator, id_name)
+            grid = extract_table(str(path), records, file_format, separator, id_name)
             is_open = unterminated and not grid.warnings  # a row of totals shows that the file is complete
             return replace(grid, unterminated=int(grid.lines[-1]) if is_open else None)
     except UnicodeError:  # the decoders of UTF-16 and UTF-32 cannot escape every byte
@@ -71,7 +71,7 @@ def _find_separator(head: list[str]) -> str:
     return best if agreeing_lines(best) else ","
 
 
-def _records(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
+def _records(path: Path, lines: Iterable[str], separator: str) -> Iterator[SourceRow]:
     spanned: list[str] = []
     line, held = 1, None
 
@@ -95,7 +95,7 @@ def _records(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
                 )
             if held:
                 yield held
-            held = Row(line, cells) if "".join(cells).strip() else None
+            held = SourceRow(line, cells) if "".join(cells).strip() else None
             is_stray = len(spanned) > 1 and _swallows_rows(spanned, separator, len(cells))
             line += len(spanned)
             spanned.clear()

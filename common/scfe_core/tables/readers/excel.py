@@ -20,7 +20,7 @@ from scfe_core.config.sections.data import FileFormat
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CELLS, MAX_SHEET_ROWS, UNPACKED_TEXT_BYTES, UNPACKED_WORKBOOK_BYTES
 from scfe_core.tables.cell_texts import as_percentage, cell_text
-from scfe_core.tables.readers.header_detection import Row, arrange
+from scfe_core.tables.readers.header_detection import SourceRow, extract_table
 from scfe_core.tables.text_grid import Grid, check_unpacked
 
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')
@@ -35,7 +35,7 @@ def read_workbook(path: Path, file_format: FileFormat, id_name: str | None) -> G
         check_unpacked(path, path.stat().st_size, unpacked, UNPACKED_WORKBOOK_BYTES)
         with _opened(path, file_format.sheet, as_values=True) as sheet:
             reader = _SheetReader(path, file_format.decimal or ".")
-            grid = arrange(str(path), reader.rows(sheet), file_format, None, id_name)
+            grid = extract_table(str(path), reader.rows(sheet), file_format, None, id_name)
         return replace(grid, unsaved=_unsaved_formulas(path, grid, reader))
     except (*_DAMAGE, TokenizerError, TranslatorError):
         raise InputError(f"{path} is not an Excel workbook, or is damaged or has a password") from None
@@ -66,7 +66,7 @@ class _SheetReader:
         """By row, the cells that are stored without a value: they are only formatted, or are formulas."""
         self.blank_lines: set[int] = set()
 
-    def rows(self, sheet: Any) -> Iterator[Row]:
+    def rows(self, sheet: Any) -> Iterator[SourceRow]:
         path, file_bytes, cell_count, length = self._path, self._path.stat().st_size, 0, 0
         for line, row in enumerate(sheet.iter_rows(), 1):
             if line > MAX_SHEET_ROWS:
@@ -79,7 +79,7 @@ class _SheetReader:
             length += sum(map(len, cells))  # one stored string can fill any number of cells
             check_unpacked(path, file_bytes, length, UNPACKED_TEXT_BYTES)
             if "".join(cells).strip():
-                yield Row(line, cells)
+                yield SourceRow(line, cells)
             elif line in self.valueless:
                 self.blank_lines.add(line)
 

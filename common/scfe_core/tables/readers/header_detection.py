@@ -23,7 +23,7 @@ _NUMBER = re.compile(rf"\s*[-+]?[.,]?\d[\d\s.,:/eE+-]*[%{SCALED_PERCENT}]?")
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?")
 
 
-class Row(NamedTuple):
+class SourceRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -32,8 +32,12 @@ class Row(NamedTuple):
         return [at for at, cell in enumerate(self.cells) if cell.strip()]
 
 
-def arrange(
-    source: str, rows: Iterator[Row], file_format: FileFormat, separator: str | None, id_name: str | None
+def extract_table(
+    source: str,
+    rows: Iterator[SourceRow],
+    file_format: FileFormat,
+    separator: str | None,
+    id_name: str | None,
 ) -> Grid:
     """`rows` holds no blank row. `id_name`, where known, tells the header from a title for certain."""
     if first_line := file_format.header_line:
@@ -61,7 +65,7 @@ def arrange(
 
 
 def _header(
-    source: str, sample: list[Row], file_format: FileFormat, id_name: str | None
+    source: str, sample: list[SourceRow], file_format: FileFormat, id_name: str | None
 ) -> tuple[Sequence[str], int]:
     """The column names, and the place in the sample at which the data start."""
     if (names := file_format.names) is not None:
@@ -75,7 +79,7 @@ def _header(
     return sample[at].cells[:width], at + 1
 
 
-def _find_header(source: str, sample: list[Row], id_name: str | None) -> int:
+def _find_header(source: str, sample: list[SourceRow], id_name: str | None) -> int:
     widths = sorted(len(row.filled) for row in sample)
     usual = widths[len(widths) * 3 // 4]
     wide = [at for at, row in enumerate(sample) if len(row.filled) >= max(min(usual, 2), usual * 0.6)]
@@ -94,7 +98,7 @@ def _find_header(source: str, sample: list[Row], id_name: str | None) -> int:
     )
 
 
-def _is_data(row: Row, below: list[Row]) -> bool:
+def _is_data(row: SourceRow, below: list[SourceRow]) -> bool:
     """Whether the row looks like data. A header has words above numbers, and its names do not recur."""
     has_number, repeats = False, 0
     for at in row.filled:
@@ -109,8 +113,8 @@ def _is_data(row: Row, below: list[Row]) -> bool:
 
 
 def _fitted(
-    source: str, rows: Iterator[Row], width: int, ragged: dict[int, int], *, is_text: bool
-) -> Iterator[Row]:
+    source: str, rows: Iterator[SourceRow], width: int, ragged: dict[int, int], *, is_text: bool
+) -> Iterator[SourceRow]:
     """Pads or cuts each row to the header's width, and notes in `ragged` those that did not fit it."""
     for row in rows:
         count = len(row.cells)
@@ -118,10 +122,12 @@ def _fitted(
             ragged[row.line] = count
             if len(ragged) > _MOST_RAGGED:
                 raise ragged_row(source, *min(ragged.items()), width)
-        yield row if count == width else Row(row.line, row.cells[:width] + [""] * (width - count))
+        yield row if count == width else SourceRow(row.line, row.cells[:width] + [""] * (width - count))
 
 
-def _gather(source: str, rows: Iterator[Row], width: int) -> tuple[tuple[Texts, ...], Ints, tuple[str, ...]]:
+def _gather(
+    source: str, rows: Iterator[SourceRow], width: int
+) -> tuple[tuple[Texts, ...], Ints, tuple[str, ...]]:
     """Turns rows into columns a chunk at a time, since Python's strings take many times Arrow's memory."""
     chunks: list[Texts] = []
     lines: list[int] = []
@@ -142,6 +148,6 @@ def _gather(source: str, rows: Iterator[Row], width: int) -> tuple[tuple[Texts, 
     return columns, np.array(lines, np.int64), warnings
 
 
-def _is_total(row: Row) -> bool:
+def _is_total(row: SourceRow) -> bool:
     label, *numbers = (row.cells[at] for at in row.filled)
     return bool(_TOTAL.fullmatch(fold(label))) and all(map(_NUMBER.fullmatch, numbers))

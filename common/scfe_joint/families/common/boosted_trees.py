@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from scfe_core.structure.existing_models.formats import load_lightgbm
+from scfe_core.structure.relations.existing_models import load_lightgbm
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS
 from scfe_joint.families.common.tree_arrays import MOST_LEAVES, Forests

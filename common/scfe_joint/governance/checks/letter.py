@@ -5,11 +5,11 @@ from scfe_core.config.sections.data import words_for
 from scfe_core.config.sections.notice import Letter, built_in_texts
 from scfe_core.errors import InputError
 from scfe_core.setup.check.findings import Findings
-from scfe_core.tables.loading import Loaded
+from scfe_core.tables.loading import LoadedTable
 from scfe_joint.notice.format.facts import rule_for
 
 
-def check_letter(findings: Findings, config: DataPartyConfig, loaded: Loaded | None) -> None:
+def check_letter(findings: Findings, config: DataPartyConfig, loaded: LoadedTable | None) -> None:
     """Each finding is a warning, since a party that writes no notices needs none of this."""
     try:
         config.letter.require_name_and_contact(config.role.title())

@@ -28,10 +28,10 @@ def check_state(findings: Findings, config: DataPartyConfig) -> bool:
     """Makes no state folder. Returns whether there is a model in use."""
     if not is_set(findings, "state", config, "state"):
         return False
-    with findings.noting("disk"):
+    with findings.catching("disk"):
         _check_disk(findings, config.state)
-    with findings.noting("state"):
-        records = Records.if_any(config)
+    with findings.catching("state"):
+        records = Records.if_in_use(config)
         entries = Ledger(records).count() if records else 0
         model = _model_in_use(findings, records, has_entries=entries > 0) if records else None
         if records:

@@ -11,10 +11,10 @@ from scfe_core.limits import MIN_TRAINING_ROWS
 from scfe_core.setup.check.config import is_set
 from scfe_core.setup.check.findings import Findings
 from scfe_core.setup.init.table_settings import FIXED_IS_STILL_USED, HOW_TO_DECLARE
-from scfe_core.structure.computed_columns import computed_relations
 from scfe_core.structure.knock_outs import KnockOuts
-from scfe_core.tables.loading import Loaded, load_table
-from scfe_core.tables.parsing.column_types import Typer
+from scfe_core.structure.relations.computed_columns import computed_relations
+from scfe_core.tables.loading import LoadedTable, load_table
+from scfe_core.tables.parsing.column_types import ColumnParser
 from scfe_core.tables.parsing.protected_columns import is_protected
 from scfe_core.tables.readers.sources import read_source
 from scfe_core.tables.schema import Schema
@@ -28,16 +28,16 @@ from scfe_joint.training.steps import split_rows
 _IGNORED = ColumnRule(type="ignore")
 
 
-def check_data(findings: Findings, config: DataPartyConfig) -> Loaded | None:
+def check_data(findings: Findings, config: DataPartyConfig) -> LoadedTable | None:
     """The table, without any column that cannot be read."""
-    with findings.noting("device"):
+    with findings.catching("device"):
         if config.device == "cuda":
             from scfe_core.torch_setup import torch_device
 
             torch_device(config.device)
     if not is_set(findings, "data", config, "data"):
         return None
-    with findings.noting("data"):
+    with findings.catching("data"):
         try:
             loaded = load_table(config.data, config.columns, needed=config.knock_out_columns)
             loaded = with_found_categories(config, loaded)
@@ -51,10 +51,10 @@ def check_data(findings: Findings, config: DataPartyConfig) -> Loaded | None:
         for warning in loaded.warnings:
             findings.add("warning", "data", warning)
         _check_rules(findings, config, loaded.table)
-        with findings.noting("link"):
+        with findings.catching("link"):
             if identifiers := read_identifiers(config):
                 findings.add("ok", "link", identifiers.describe_quality())
-        with findings.noting("data"):
+        with findings.catching("data"):
             Schema.fit(loaded.table)
         if len(split_rows(usable_rows(loaded), 0)[0]) < MIN_TRAINING_ROWS:
             raise InputError(
@@ -65,7 +65,7 @@ def check_data(findings: Findings, config: DataPartyConfig) -> Loaded | None:
     return None
 
 
-def usable_rows(loaded: Loaded) -> int:
+def usable_rows(loaded: LoadedTable) -> int:
     """At Alice, those with an outcome."""
     return int((~np.isnan(loaded.target.values)).sum()) if loaded.target else len(loaded.table.ids)
 
@@ -73,7 +73,7 @@ def usable_rows(loaded: Loaded) -> int:
 def check_matched_ids(findings: Findings, config: DataPartyConfig, held: set[str] | None) -> None:
     if not hasattr(config, "data"):
         return
-    with findings.noting("matched IDs"):
+    with findings.catching("matched IDs"):
         if (matched := read_matched_ids(config)) is None:
             return
         lacking = [at for at, person in enumerate(matched, 1) if held is not None and person not in held]
@@ -87,7 +87,7 @@ def check_matched_ids(findings: Findings, config: DataPartyConfig, held: set[str
         findings.add("ok", "matched IDs", f"{len(set(matched)):,} listed; the peer must give the same list")
 
 
-def _describe(findings: Findings, config: DataPartyConfig, loaded: Loaded) -> None:
+def _describe(findings: Findings, config: DataPartyConfig, loaded: LoadedTable) -> None:
     table = loaded.table
     with_outcome = f", {usable_rows(loaded):,} with an outcome" if loaded.target else ""
     findings.add("ok", "data", f"{len(table.ids):,} rows{with_outcome}; columns in use: {len(table.fields)}")
@@ -115,9 +115,9 @@ def _without_faulty_columns(
 ) -> dict[str, ColumnRule]:
     """Notes each rule for a column that is not there, and each column that cannot be read."""
     grid = read_source(source)
-    typer, rule_at = Typer(grid), {}
+    parser, rule_at = ColumnParser(grid), {}
     for name, rule in rules.items():
-        with findings.noting("data"):
+        with findings.catching("data"):
             rule_at[grid.find(name, "`columns` has a rule for")] = rule
     for at, name in enumerate(grid.names):
         kind = rule_at.get(at, ColumnRule()).type
@@ -126,7 +126,7 @@ def _without_faulty_columns(
         ):
             continue
         try:
-            typer.read_as(grid.cells(at), kind) if kind else typer.infer(grid.cells(at), most_codes=0)
+            parser.read_as(grid.cells(at), kind) if kind else parser.infer(grid.cells(at), most_codes=0)
         except InputError as error:
             findings.problem("data", error)
             rule_at[at] = _IGNORED
@@ -138,14 +138,14 @@ def _check_rules(findings: Findings, config: DataPartyConfig, table: Table) -> N
     alone: list[dict[str, object]] = [{"columns": {name: rule}} for name, rule in config.columns.items()]
     alone += [{key: (own,)} for key in ("together", "relations") for own in getattr(config, key)]
     for setting in alone:
-        with findings.noting("rules"):
+        with findings.catching("rules"):
             Rules.of(nothing.model_copy(update=setting), table, is_strict=True)
     for own in config.knock_outs:
-        with findings.noting("knock-outs"):
+        with findings.catching("knock-outs"):
             count = KnockOuts([own], table.fields, is_strict=True).failed(table.values).sum()
             text = f"`{own.unless}` declines {count:,} of {len(table.ids):,} rows"
             findings.add("ok" if 0 < count < len(table.ids) / 2 else "warning", "knock-outs", text)
     for name, rule in config.columns.items():
-        with findings.noting("existing model"):
+        with findings.catching("existing model"):
             for relation in computed_relations(table, {name: rule}):
                 findings.add("ok", "existing model", f"it gives the table's values: {relation.text}")

@@ -12,7 +12,7 @@ from scfe_core.config.sections.knock_outs import KnockOutRule
 from scfe_core.config.sections.notice import MAX_CONTACT_LENGTH, Organisation
 from scfe_core.limits import MAX_KNOCK_OUTS, MAX_NAME_LENGTH
 from scfe_core.structure.knock_outs import KnockOuts
-from scfe_core.structure.relations import OneHot, are_flag_labels, bind
+from scfe_core.structure.relations.bound_relations import OneHot, are_flag_labels, bind
 from scfe_core.tables.schema import POOLED_LABEL, Column, ColumnShape, Schema
 from scfe_core.tables.table import Field, Table
 from scfe_core.text_normalisation import fold, words_of

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from scfe_core.config.sections.study import Search
-from scfe_core.fixed_time import fixed_time
-from scfe_core.structure.relations import Computed
+from scfe_core.structure.relations.bound_relations import Computed
 from scfe_core.tables.schema import Schema
 from scfe_core.type_aliases import Floats, Ints
+from scfe_core.wire.fixed_time import fixed_time
 from scfe_joint.families.scorecard.family import ScorecardScorer
 from scfe_joint.notice.format.scorecard_payload import COST_BITS, DROPPED_BITS, ScorecardPayload
 from scfe_joint.notice.reason_inputs import named_columns

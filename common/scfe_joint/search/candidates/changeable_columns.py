@@ -6,7 +6,13 @@ from typing import NamedTuple
 from pydantic import Field
 
 from scfe_core.limits import MAX_COLUMNS
-from scfe_core.structure.relations import BoundRelation, OneHot, Pairing, bind, joined
+from scfe_core.structure.relations.bound_relations import (
+    BoundRelation,
+    OneHot,
+    Pairing,
+    bind,
+    merge_overlapping,
+)
 from scfe_core.tables.parsing.protected_columns import is_age, is_protected
 from scfe_core.tables.schema import Column
 from scfe_core.wire.frames import Message
@@ -51,7 +57,7 @@ def advice_rules(model: Model, rules: Rules, *, declared_only: bool) -> tuple[Ru
     undeclared = {at for at, limit in enumerate(rules.limits) if limit.status == "undeclared"}
     free = {at for at in undeclared if not _is_immutable(schema.columns[at])}
     relations = bind((*rules.relations, *schema.relations), schema.columns)
-    groups = joined(
+    groups = merge_overlapping(
         [*copies, *rules.units, *(relation.at for relation in relations if is_one_to_one_relation(relation))]
     )
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scfe_core.config.sections.study import Search
-from scfe_core.fixed_time import fixed_time
 from scfe_core.tables.schema import Schema
 from scfe_core.type_aliases import Bools, Floats, Ints
+from scfe_core.wire.fixed_time import fixed_time
 from scfe_joint.model.predictor import Scorer
 from scfe_joint.model.storage.store import Model
 from scfe_joint.search.candidates.costs import Proposer

@@ -13,9 +13,9 @@ from scfe_core.config.parties import DataPartyConfig
 from scfe_core.config.sections.data import ColumnRule
 from scfe_core.config.sections.knock_outs import KnockOutRule
 from scfe_core.errors import InputError
-from scfe_core.structure.config_cells import cells_of, codes_of, number_of, step_of
+from scfe_core.structure.config_values import cells_of, codes_of, number_of, step_of
 from scfe_core.structure.knock_outs import KnockOuts
-from scfe_core.structure.relations import joined, relation_in
+from scfe_core.structure.relations.bound_relations import merge_overlapping, relation_in
 from scfe_core.tables.schema import Relation
 from scfe_core.tables.table import Field, Table
 from scfe_core.type_aliases import Bools, Floats
@@ -150,7 +150,7 @@ class Rules:
             [_position(table, n, "`together`") for n in group if is_strict or table.position(n) is not None]
             for group in config.together
         ]
-        units = joined([*([at] for at in range(len(limits))), *groups])
+        units = merge_overlapping([*([at] for at in range(len(limits))), *groups])
         relations = tuple(relation_in(table, text) for text in config.relations)
         KnockOuts(config.knock_outs, table.fields, is_strict=is_strict)
         return cls(

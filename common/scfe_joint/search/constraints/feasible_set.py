@@ -5,7 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from scfe_core.structure.relations import Arithmetic, BoundRelation, Computed, OneHot, Pairing, bind, joined
+from scfe_core.structure.relations.bound_relations import (
+    Arithmetic,
+    BoundRelation,
+    Computed,
+    OneHot,
+    Pairing,
+    bind,
+    merge_overlapping,
+)
 from scfe_core.tables.schema import Column, Schema
 from scfe_core.type_aliases import Bools, Floats
 from scfe_joint.search.constraints.column_rules import Limit, Rules
@@ -76,7 +84,7 @@ class FeasibleSet:
             for t in self.relations
             if isinstance(t, OneHot) or (isinstance(t, Arithmetic) and t.is_equation)
         ]
-        related = joined(relation.at for relation in exact)
+        related = merge_overlapping(relation.at for relation in exact)
         return [group for group in self._together if not any(set(group) <= set(own) for own in related)]
 
     @cached_property
@@ -89,7 +97,7 @@ class FeasibleSet:
             *(relation.at for relation in self._forcing if relation not in self._rescored),
         ]
         moving = self.movable.difference(relation.derived for relation in self._rescored)
-        return joined(moving.intersection(own) for own in sets)
+        return merge_overlapping(moving.intersection(own) for own in sets)
 
     def rescored(self, rows: Floats) -> Floats:
         """With the output of each existing model worked out, where the units leave that to be done."""

@@ -12,7 +12,7 @@ from scfe_core.structure.detection.column_pairs import (
     minimum_differences,
     rank_correlations,
 )
-from scfe_core.structure.relations import bind, joined
+from scfe_core.structure.relations.bound_relations import bind, merge_overlapping
 from scfe_core.tables.schema import Schema
 from scfe_core.type_aliases import Floats
 from scfe_joint.model.storage.store import Model
@@ -52,12 +52,12 @@ class Population:
         numbers[:, derived], numbers[:, kinds == "date"] = np.nan, np.nan
         self.correlations = rank_correlations(numbers)
         pairs = np.argwhere(is_compared & (np.abs(self.correlations) >= NEAR_COPY)).tolist()
-        self.copies = joined(pairs)
+        self.copies = merge_overlapping(pairs)
         """Groups of numbers that are near copies of each other."""
         for at in np.flatnonzero(kinds == "category").tolist():
             graded = np.flatnonzero(is_compared[at] & is_graded_by(rows[:, at], numbers))
             pairs += [[at, other] for other in graded.tolist()]
-        self.facts = joined(pairs)
+        self.facts = merge_overlapping(pairs)
         """The same groups, with the categories that say as much."""
 
     @classmethod

@@ -3,7 +3,7 @@
 import pytest
 
 from scfe_core.errors import InputError
-from scfe_core.structure.existing_models import formats
+from scfe_core.structure.relations.bound_relations import existing_models
 
 
 def test_the_error_says_what_to_install(monkeypatch):
@@ -11,6 +11,6 @@ def test_the_error_says_what_to_install(monkeypatch):
         if name == "lightgbm":
             raise OSError("Library not loaded: @rpath/libomp.dylib")
 
-    monkeypatch.setattr(formats, "import_module", import_module)
+    monkeypatch.setattr(existing_models, "import_module", import_module)
     with pytest.raises(InputError, match="brew install libomp"):
-        formats.load_lightgbm()
+        existing_models.load_lightgbm()

@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from scfe_core.structure.derived_columns import recompute_derived
-from scfe_core.structure.relations import bind, joined
+from scfe_core.structure.relations.bound_relations import bind, merge_overlapping
+from scfe_core.structure.relations.derived_columns import recompute_derived
 from scfe_core.tables.schema import Column, Schema
 from scfe_core.type_aliases import Bools, Floats
 
 _CHUNK_ROWS, _DONORS = 256, 1024
 
 
-def conform(schema: Schema, rows: Floats) -> Floats:
+def repair_rows(schema: Schema, rows: Floats) -> Floats:
     """Derived columns are worked out from their parts. A row that then still breaks a relation, or leaves a
     column's range, takes that related set whole from a near synthetic row which does neither."""
     rows = np.column_stack([_legal(*own) for own in zip(schema.columns, rows.T, strict=True)])
     relations = bind(schema.relations, schema.columns)
-    for unit in joined(relation.at for relation in relations):
+    for unit in merge_overlapping(relation.at for relation in relations):
         own = [relation for relation in relations if relation.at[0] in unit]
         rows = recompute_derived(own, rows)
         is_good = np.all([relation.holds(rows) for relation in own], axis=0)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scfe_core.structure.relations import Arithmetic, BoundRelation, OneHot, Pairing
+from scfe_core.structure.relations.bound_relations import Arithmetic, BoundRelation, OneHot, Pairing
 from scfe_core.tables.table import are_equal
 from scfe_core.type_aliases import Bools, Floats
 
@@ -22,7 +22,7 @@ def recompute_derived(relations: Sequence[BoundRelation], rows: Floats) -> Float
     return rows
 
 
-def follow_given(
+def update_dependents(
     relations: Sequence[BoundRelation], before: Floats, rows: Floats, is_given: Bools
 ) -> tuple[Floats, Bools]:
     """The rows with their dependent columns updated, and the cells that should have followed but could not.

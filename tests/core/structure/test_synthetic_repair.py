@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from scfe_alice.training.synthesis.synthesizers import synthesize
-from scfe_core.structure.synthetic_repair import conform
+from scfe_core.structure.relations.synthetic_repair import repair_rows
 from tests.support.structure import CASES, fitted, table_of
 from tests.support.tables import load
 
@@ -17,7 +17,7 @@ def test_shuffled_and_blurred_loans_become_possible(seed):
     rows = rng.permuted(real.values, axis=0)
     for name in ("salary", "rooms", "months_since_late"):
         rows[:, real.position(name)] *= rng.uniform(0.9, 1.1, len(rows))
-    after = schema.synthetic_table(conform(schema, rows)).to_frame()
+    after = schema.synthetic_table(repair_rows(schema, rows)).to_frame()
     assert (after.total_income == after.salary + after.bonus).all()
     assert (after.cards_open <= after.cards_total).all() and (after.job_start <= after.job_end).all()
     homes = ["home_rent", "home_own", "home_mortgage"]
@@ -31,13 +31,13 @@ def test_shuffled_and_blurred_loans_become_possible(seed):
 
 def test_rows_that_are_possible_stay_as_they_are():
     schema, _, real = fitted(load(CASES / "loans.csv", target="approved").table)
-    assert np.array_equal(conform(schema, real.values), real.values, equal_nan=True)
+    assert np.array_equal(repair_rows(schema, real.values), real.values, equal_nan=True)
 
 
 def test_a_division_by_zero_takes_another_rows_values():
     a, b = np.random.default_rng(0).integers(0, 9, (2, 200))
     schema = fitted(table_of(a=a, b=b, ratio=(a / np.maximum(b, 1)).round(2)), relations=["ratio = a / b"])[0]
-    a, b, ratio = conform(schema, np.column_stack([a, b, a * 0.0])).T
+    a, b, ratio = repair_rows(schema, np.column_stack([a, b, a * 0.0])).T
     assert np.allclose(ratio, a / b, atol=0.006)
 
 

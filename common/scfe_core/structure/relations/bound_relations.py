@@ -8,7 +8,7 @@ import numpy as np
 
 from scfe_core.config.formulas import PAIRED, Formula, is_plain_sum, leaves, parse, value_of
 from scfe_core.errors import InputError
-from scfe_core.structure.existing_models.formats import model_outputs, scores_of
+from scfe_core.structure.relations.existing_models import model_outputs, scores_of
 from scfe_core.tables.schema import MIN_CATEGORY_ROWS, Column, Computation, Relation
 from scfe_core.tables.table import FLAG_OFF, FLAG_ON, Field, Table
 from scfe_core.text_normalisation import fold
@@ -228,7 +228,7 @@ def is_binding(low: Floats, high: Floats) -> bool:
     return bool(near_bound >= max(_BINDING_SHARE * len(room), 5 + 8 * (low > high).sum()))
 
 
-def joined(groups: Iterable[Iterable[int]]) -> list[tuple[int, ...]]:
+def merge_overlapping(groups: Iterable[Iterable[int]]) -> list[tuple[int, ...]]:
     """Merges the groups that share a member, which gives their connected components."""
     merged: list[set[int]] = []
     for group in map(set, groups):

@@ -8,8 +8,8 @@ import numpy as np
 
 from scfe_core.config.sections.data import ColumnRule, ExistingModel
 from scfe_core.errors import InputError
-from scfe_core.structure.existing_models.formats import model_outputs, runner_of, scores_of
-from scfe_core.structure.relations import MOST_ROWS, bind, score_tolerance
+from scfe_core.structure.relations.bound_relations import MOST_ROWS, bind, score_tolerance
+from scfe_core.structure.relations.existing_models import model_outputs, runner_of, scores_of
 from scfe_core.tables.schema import Computation, Relation, Schema
 from scfe_core.tables.table import Table
 from scfe_core.text_normalisation import fold

@@ -9,13 +9,13 @@ from starlette.requests import Request
 
 from scfe_core.config.sections.service import Service
 from scfe_core.errors import ScfeError
-from scfe_core.http.errors import Rejection
+from scfe_core.http.errors import HttpError
 from scfe_core.http.guard import CLIENT_LEFT
 
 T = TypeVar("T")
 
 
-class Workers:
+class RequestPool:
     def __init__(self, settings: Service) -> None:
         self._settings, self._threads = settings, CapacityLimiter(settings.workers)
         self.pending = 0
@@ -29,9 +29,9 @@ class Workers:
             work: Is given a function that says whether the client is still there.
         """
         if people > self._settings.max_batch:
-            raise Rejection(413, "too_large", f"a batch may have {self._settings.max_batch:,} IDs")
+            raise HttpError(413, "too_large", f"a batch may have {self._settings.max_batch:,} IDs")
         if self.pending >= self._settings.workers + self._settings.max_queue:
-            raise Rejection(429, "busy", "the queue is full", "try again shortly")
+            raise HttpError(429, "busy", "the queue is full", "try again shortly")
         self.pending += 1
         leaving = asyncio.ensure_future(request.receive())  # after the body, only a disconnection can come
         try:
@@ -44,4 +44,4 @@ class Workers:
         finally:
             self.pending -= 1
             leaving.cancel()
-        raise Rejection(*CLIENT_LEFT)
+        raise HttpError(*CLIENT_LEFT)

@@ -1,0 +1,1 @@
+"""Relations among a party's columns: equations, inequalities, one-hot groups and existing models."""
