@@ -17,5 +17,5 @@ def fold(text: str) -> str:
 
 
 def words_of(name: str) -> str:
-    """Such as `zip code`, for ZipCode or zip_code."""
+    """A column's name as lower-case words, such as `zip code` for ZipCode or zip_code."""
     return " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))

@@ -20,7 +20,7 @@ def torch_device(device: Device) -> torch.device:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Small nets run faster on one thread, and their sums then do not depend on the core count."""
+    """Runs torch on one thread: small nets are faster so, and sums do not depend on the core count."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -38,7 +38,7 @@ Term = int | float | tuple[str, "Term", "Term"]
 
 @dataclass(frozen=True)
 class Formula:
-    """`>` and `>=` are turned round, and so is an equation with a lone column on its right only."""
+    """A parsed relation. It is turned round so as to use `<` or `<=`, or to have a lone column first."""
 
     names: tuple[str, ...]
     left: Term
@@ -47,13 +47,13 @@ class Formula:
 
     @property
     def derived(self) -> int | None:
-        """The column that follows the others."""
+        """The place among `names` of the column that an equation computes from the others."""
         if self.comparison == "=" and isinstance(self.left, int) and self.left not in leaves(self.right):
             return self.left
         return None
 
     def solved(self, name: int) -> Term | None:
-        """What a column must be for both sides to be equal. None if it stands in several places."""
+        """The equation solved for one column, or None if that column occurs more than once."""
         if (leaves(self.left) + leaves(self.right)).count(name) != 1:
             return None
         inner, result = (self.left, self.right) if name in leaves(self.left) else (self.right, self.left)
@@ -95,7 +95,7 @@ def quoted(name: str) -> str:
 
 @functools.lru_cache(1024)
 def parse(text: str) -> Formula:
-    """Raises a ValueError that reads on from the relation's place in a config."""
+    """Parses a relation. The text of its ValueError continues a sentence after the config key."""
     tokens = list(_TOKEN.finditer(text[: 200 * _MOST_TOKENS]))
     if len(tokens) > _MOST_TOKENS:
         raise ValueError(f"has more than the limit of {_MOST_TOKENS} names, numbers and signs")

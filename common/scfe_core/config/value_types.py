@@ -31,7 +31,7 @@ def _checked_url(url: str, info: ValidationInfo) -> str:
 
 
 def read_secret(key: str, variable: str | None, file: Path | None) -> str | None:
-    """From where the settings `KEY_env` or `KEY_file` point."""
+    """Reads the environment `variable` or the `file` that the settings `KEY_env` and `KEY_file` name."""
     try:
         secret = file.read_text("utf-8", "replace").rstrip("\r\n") if file else os.environ.get(variable or "")
     except OSError as error:

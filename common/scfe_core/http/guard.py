@@ -21,7 +21,7 @@ CLIENT_LEFT = 499, "client_left", "the client closed the connection"
 
 
 class RequestGuard:
-    """It also turns every exception into an error reply, and gives `count` each path, code and duration."""
+    """ASGI middleware. It also turns exceptions into replies, and gives `count` each request's outcome."""
 
     def __init__(
         self, app: ASGIApp, token: str | None, max_body_bytes: int, count: Callable[[str, str, float], None]

@@ -19,7 +19,7 @@ Client = tuple[str, int]
 
 
 class ListeningSocket(socket.socket):
-    """For asyncio's own event loop, which calls `accept` and `close`."""
+    """It works with asyncio's own event loop, which calls `accept` and `close`."""
 
     def __init__(self, address: str) -> None:
         plain = listen_on(address)
@@ -40,7 +40,7 @@ class ListeningSocket(socket.socket):
 
     @contextmanager
     def working_for(self, client: Client) -> Iterator[None]:
-        """Meanwhile this client's connection is not idle."""
+        """Stops the idle timer of this client's connection while the service works on its request."""
         connection = self._forget(client)
         try:
             yield

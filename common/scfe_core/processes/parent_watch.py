@@ -8,7 +8,7 @@ LIFELINE_VARIABLE = "SCFE_STOP_WITH_STDIN"
 
 
 def follow_starter() -> None:
-    """The starter holds the other end of standard input, which closes when it dies."""
+    """Stops this process when standard input closes, which it does when the parent process dies."""
 
     def watch() -> None:
         while os.read(0, 1024):

@@ -60,7 +60,7 @@ def write_atomically(path: Path, content: bytes, *, keep_existing: bool = False)
 
 
 def hand_to_folders_owner(path: Path) -> None:
-    """A file that a command made under `sudo` must not lock the node's own user out."""
+    """Gives a file made under `sudo` to its folder's owner, so that the node's user is not locked out."""
     if os.geteuid() == 0 and (folder := path.parent.stat()).st_uid != 0:
         with suppress(PermissionError):  # a container may lack the capability
             os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)

@@ -51,7 +51,7 @@ class StateFolder:
         return np.random.default_rng(int.from_bytes(self.key(purpose, *context)))
 
     def raise_version(self) -> None:
-        """An earlier release then refuses the folder, where it would overlook charges and erasures."""
+        """Marks the folder as upgraded. An earlier release, which would miss erasures, then refuses it."""
         file = self.path / "state.json"
         if (identity := _read(file)).version < STATE_VERSION:
             raised = identity.model_copy(update={"version": STATE_VERSION})

@@ -47,7 +47,7 @@ class Budget(Record):
     limit: int
     days: float
     is_per_person: bool = False
-    """Then it counts only what was released about each."""
+    """Whether the limit applies to each person. It then counts only released entries."""
 
 
 class Ledger:
@@ -78,7 +78,7 @@ class Ledger:
         return True
 
     def remaining(self, budget: Budget) -> int:
-        """Adds up the period's whole hours, and counts single entries only in the hour in which it begins."""
+        """What is left of a budget. Only the period's first hour is counted entry by entry."""
         since = timestamp(budget.days)
         hours = sql.select(sql.func.coalesce(sql.func.sum(spending.c.charges), 0)).where(
             spending.c.action.in_(budget.actions), spending.c.hour > since[:_HOUR]
@@ -94,7 +94,7 @@ class Ledger:
         return max(0, budget.limit - int(sum(spent)))
 
     def past_limit(self, budget: Budget, ids: Sequence[str]) -> list[int]:
-        """The places of those IDs that would pass a budget for one person."""
+        """The positions of those `ids` that would exceed a per-person budget."""
         counted = sql.select(ledger.c.id).where(
             ledger.c.time > timestamp(budget.days),
             ledger.c.action.in_(budget.actions),

@@ -38,13 +38,13 @@ class Records(Database):
 
     @classmethod
     def of(cls, config: DataPartyConfig) -> Self:
-        """Alice's or Bob's. It is cheap to call again, and connects only when it is used."""
+        """Alice's or Bob's records. It is cheap to call again, and connects only when it is used."""
         # `check` goes on with a config whose `data` is faulty.
         return cls(StateFolder(config.state, config.role), getattr(config, "data", None), config.records)
 
     @classmethod
     def if_in_use(cls, config: DataPartyConfig) -> Self | None:
-        """For commands that only look, and so make no state folder."""
+        """As `of`, but None where nothing is stored yet, so that a read-only command makes no folder."""
         return cls.of(config) if is_in_use(config.state) else None
 
     def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[None]:

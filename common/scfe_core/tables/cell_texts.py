@@ -40,7 +40,7 @@ def given_text(value: object, field: Field | None, decimal: str | None = None) -
 
 
 def as_percentage(fraction: float, decimal: str) -> str:
-    """Moves the point in decimal arithmetic, since 0.07 * 100 is not 7."""
+    """Writes a fraction as a percentage, in decimal arithmetic, since 0.07 * 100 is not 7 in floats."""
     return f"{Decimal(repr(fraction)).scaleb(2):f}".replace(".", decimal) + SCALED_PERCENT
 
 

@@ -29,7 +29,7 @@ class ColumnShape(Record):
 
 
 class Column(Record):
-    """A category's code is its place in `categories`; every higher code is a pooled label."""
+    """A fitted column. A category's code is its place in `categories`, and higher codes are pooled."""
 
     name: str
     kind: Kind
@@ -78,11 +78,11 @@ class Column(Record):
         return self.round(np.round(values / self.step) * self.step if self.step else values)
 
     def quantities(self, values: Floats) -> Floats:
-        """With NaN in place of each code."""
+        """The values with NaN in place of each sentinel code."""
         return np.where(np.isin(values, self.codes), np.nan, values) if self.codes else values
 
     def pooled(self, values: Floats) -> Floats:
-        """With one code for all rare labels."""
+        """The values with one code for all rare labels."""
         return np.minimum(values, len(self.categories)) if self.kind == "category" else values
 
     def encode(self, values: Floats) -> Floats:

@@ -21,7 +21,7 @@ FLAG_OFF, FLAG_ON = ("0", "false", "no", "n", "f"), ("1", "true", "yes", "y", "t
 
 
 def are_equal(first: Floats, second: Floats) -> Bools:
-    """Cell by cell. Two missing values are equal."""
+    """Compares cell by cell. Two missing values are equal."""
     return np.asarray((first == second) | (np.isnan(first) & np.isnan(second)))
 
 
@@ -108,14 +108,14 @@ class Table:
         return self.take([row for row, person in enumerate(self.ids) if person not in people])
 
     def coded_as(self, fields: Sequence[Field]) -> Self:
-        """The labels of `fields`, which are the same columns, keep their codes. Others come after them."""
+        """Recodes categories so that the labels of `fields`, the same columns, keep their codes."""
         columns = zip(self.fields, self.values.T, fields, strict=True)
         pairs = [own.recode(cells, known.labels) for own, cells, known in columns]
         values = np.column_stack([self.values[:, :0], *(own for _, own in pairs)])
         return type(self)(self.ids, tuple(field for field, _ in pairs), values)
 
     def digest(self) -> bytes:
-        """The same for the same content, in whatever row order and file format it came."""
+        """A hash of the content, which does not depend on the row order or the file format."""
         ordered = self.take(sorted(range(len(self.ids)), key=self.ids.__getitem__)) if self.ids else self
         digest = hashlib.sha256("\n".join(ordered.ids).encode())
         for field in self.fields:

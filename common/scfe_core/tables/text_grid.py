@@ -104,7 +104,7 @@ class Grid:
     """The line of a text file's last row, if no line break ends it."""
 
     def cells(self, position: int, known: Field | None = None) -> Cells:
-        """A workbook's percentages are fractions for a `known` field that was not learnt from percentages."""
+        """One column. A workbook's percentages are fractions if the `known` field was trained on those."""
         name, texts = self.names[position], self.columns[position]
         if lines := self.unsaved.get(position):
             raise RowError(
@@ -135,7 +135,7 @@ class Grid:
         )
 
     def place(self, rows: Bools) -> str:
-        """Such as `people.csv, lines 3, 8`: messages point at cells, and never quote them."""
+        """Names rows for a message, as in `people.csv, lines 3, 8`. A message never quotes a cell."""
         return self._place(self.lines[rows])
 
     def _place(self, lines: Ints) -> str:

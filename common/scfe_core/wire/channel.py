@@ -39,7 +39,7 @@ class Abort(Message):
 
 
 class Channel:
-    """Not thread-safe: its session's lock guards it."""
+    """The buffers and the state of one connection. It is not thread-safe: its session's lock guards it."""
 
     def __init__(self, name: str, sock: socket.socket, observer: Observer | None) -> None:
         sock.setblocking(False)
@@ -68,7 +68,7 @@ class Channel:
 
     @property
     def has_decrypted_bytes(self) -> bool:
-        """TLS may hold bytes that `poll` knows nothing of."""
+        """Whether TLS holds bytes that are ready to read, which `poll` cannot see."""
         is_readable = isinstance(self.socket, ssl.SSLSocket) and self.events & select.POLLIN
         return bool(is_readable and self.socket.pending())  # type: ignore[attr-defined]
 

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def listen_on(address: str) -> socket.socket:
-    """`[::]` takes callers over IPv4 too."""
+    """A listening socket at HOST:PORT. `[::]` takes callers over IPv4 too."""
     host, port = split_address(address)
     if ":" not in host:
         return socket.create_server((host, port))

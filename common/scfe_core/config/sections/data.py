@@ -64,7 +64,7 @@ Name = Annotated[Label, StringConstraints(min_length=1, max_length=MAX_NAME_LENG
 
 
 class FileFormat(Record):
-    """How to read a table whose file leaves it open."""
+    """The settings for reading a table. Most are inferred from the file unless they are given."""
 
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
@@ -135,12 +135,12 @@ class DataSource(FileFormat):
 
     @property
     def name(self) -> str:
-        """For messages."""
+        """What messages call this table."""
         return str(self.path or ("`data.query`" if self.query else f"the database's table `{self.table}`"))
 
     @property
     def whole(self) -> Self:
-        """Everyone, and not only the part to train on."""
+        """The source with all its rows, without a `query` that selects those to train on."""
         return self.model_copy(update={"query": None}) if self.table else self
 
     @property
@@ -259,7 +259,7 @@ class Discover(Record):
     codes: bool = True
     categories: bool = True
     skip: tuple[RelationText, ...] = ()
-    """No relation is found among just the columns of one of these."""
+    """Relations to drop: none is detected among exactly the columns that one of these names."""
 
     @model_validator(mode="before")
     @classmethod

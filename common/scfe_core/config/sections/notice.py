@@ -49,7 +49,7 @@ class Wording(create_model("Texts", __base__=Record, **_TEXT_FIELDS), str_max_le
 
     @property
     def of_letter(self) -> dict[str, str]:
-        """Those that were given, and that take effect."""
+        """The replacements that were given for the letter's texts. Those for fixed texts are ignored."""
         return {key: text for key, text in self._given().items() if key in built_in_texts("en")["letter"]}
 
     @model_serializer
@@ -73,7 +73,7 @@ class Organisation(Record):
     contact: str | None = Field(None, max_length=MAX_CONTACT_LENGTH)
 
     def require_name_and_contact(self, party: str, error: type[ScfeError] = InputError) -> None:
-        """A letter that names no sender, or nobody who corrects a fact, is not fit to send."""
+        """Raises `error` unless both are set, since every letter must name its sender and a contact."""
         if lacking := [
             f"`letter.{key}`" for key in ("name", "contact") if not (getattr(self, key) or "").strip()
         ]:

@@ -15,7 +15,7 @@ _MOST_FAULTS = 500  # each costs another validation
 
 
 def check_config(findings: Findings, path: Path, kind: type[Config]) -> Config:
-    """A faulty value falls back to its default. A required section that is past saving is left unset."""
+    """Loads a config and notes its faults. A faulty key gets its default, or else stays unset."""
     content, context = read_yaml(path), {"folder": path.resolve().parent}
     try:
         config = kind.model_validate(content, context=context)

@@ -37,7 +37,7 @@ class Findings:
 
     @contextmanager
     def catching(self, subject: str) -> Iterator[None]:
-        """An expected failure ends the block only."""
+        """Notes an expected error as a problem of `subject`, and goes on after the block."""
         try:
             yield
         except ScfeError as error:

@@ -38,7 +38,7 @@ def commented_fields(record: BaseModel, comments: Mapping[str, str]) -> dict[str
 
 
 def merged(base: Settings, changes: Settings) -> dict[str, Any]:
-    """Sections are merged key by key. A changed value keeps its comments."""
+    """Applies `changes` to `base`, key by key in each section. A changed value keeps its comments."""
     result = dict(base)
     for key, new in changes.items():
         old = _commented(base.get(key))

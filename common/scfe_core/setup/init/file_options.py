@@ -20,7 +20,7 @@ _CHANGES = ("increase", "decrease", "any")
 
 
 def settings_from(options: Mapping[str, Any], kind: type[Format]) -> Format:
-    """`options` are a command's, by name."""
+    """Validates those of a command's `options` that are fields of `kind`. Errors name the options."""
     given = {name: options.get(name) for name in kind.model_fields}
     given["missing"] = given["missing"] or None
     if given["names"] is not None:
@@ -54,7 +54,7 @@ def declared_rules(options: Mapping[str, Any]) -> dict[str, ColumnRule]:
 
 @contextmanager
 def hinting_at_options() -> Iterator[None]:
-    """The readers' hints name keys of a config, and there is none yet."""
+    """Rewrites errors' hints to name options in place of config keys, since there is no config yet."""
     try:
         yield
     except InputError as error:

@@ -17,7 +17,7 @@ from scfe_core.state.files import hand_to_folders_owner, writing
 
 @contextmanager
 def file_lock(file: Path, wait: Callable[[], None]) -> Iterator[None]:
-    """The holder deletes the file, since a service takes a lock for each idempotency key."""
+    """Locks `file`, and deletes it afterwards, since a service takes a lock for each idempotency key."""
     while True:
         with writing(file):
             opened = os.fdopen(os.open(file, os.O_RDWR | os.O_CREAT, 0o600))
@@ -42,7 +42,7 @@ def _try_lock(file: Path, descriptor: int) -> bool:
 
 @contextmanager
 def advisory_lock(database: Database, key: bytes, wait: Callable[[], None]) -> Iterator[None]:
-    """PostgreSQL's, which holds across hosts. It also ends if the server restarts."""
+    """Takes a PostgreSQL lock, which holds across hosts. It also ends if the server restarts."""
     number = sql.literal(int.from_bytes(key[:8], signed=True), sql.BigInteger)
     with database.connected() as connection:
         while not connection.scalar(sql.select(sql.func.pg_try_advisory_lock(number))):

@@ -67,7 +67,7 @@ class Database:
         return self.exact_pseudonym(self.canonical_id(person))
 
     def exact_pseudonym(self, spelling: str) -> str:
-        """Of an ID as the ledger spells it, which may date from before `id_case` was changed."""
+        """The pseudonym of an ID as the ledger spells it, perhaps from before `id_case` was changed."""
         return self.state.key("person", spelling).hex()
 
     @property
@@ -129,7 +129,7 @@ class Database:
 
     @contextmanager
     def unchecked_transaction(self) -> Iterator[sql.Connection]:
-        """For setting a database up. Calls of `reading` and `writing` inside it join it."""
+        """A transaction without the check of owner and revision. `reading` and `writing` can join it."""
         if not self._write_lock.acquire(timeout=_LOCK_SECONDS[self.engine.name]):
             raise OutageError(f"{self.name} is locked")
         try:
@@ -206,7 +206,7 @@ class Database:
 
 
 def in_batches(values: Iterable[T], size: int = 1000) -> Iterator[list[T]]:
-    """Keeps a statement within the databases' limits on parameters."""
+    """Splits `values` into lists, which keeps a statement within the databases' limits on parameters."""
     rest = iter(values)
     while batch := list(islice(rest, size)):
         yield batch

@@ -44,14 +44,14 @@ class ParsedColumn:
 
 
 class ColumnParser:
-    """Types the columns of one grid."""
+    """Parses the columns of one grid. A cell that cannot be read is an error."""
 
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
         self._numbers = NumberReader(grid)
 
     def infer(self, cells: Cells, *, most_codes: int) -> ParsedColumn:
-        """Whole numbers are taken for a category's codes when there are at most `most_codes` of them."""
+        """Infers the column's type. At most `most_codes` distinct whole numbers make a category."""
         if self._grid.positions[fold(cells.name)] in self._grid.categorical:
             return self._as_labels(cells, ())
         spelling = find_numbers(cells)

@@ -65,13 +65,13 @@ def read_dates(
 
 
 def are_compact_dates(cells: Cells) -> bool:
-    """Such as 20240131. One in 27 such numbers is a date by chance, so several distinct ones are not."""
+    """Whether all are dates such as 20240131. Only one in 27 such numbers is a date by chance."""
     pattern = _YEAR + r"(?:(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|30)|(?:0[13578]|1[02])31)"
     return bool(cells.filled.sum() > 2 and matches(cells.texts, pattern)[cells.filled].all())
 
 
 def may_be_dates(cells: Cells) -> bool:
-    """Such as May-14, which is a month of 2014 or a day of any year."""
+    """Whether most are like May-14, which may be a month of 2014 or a day of any year."""
     month = f"(?i:{'|'.join(_MONTH_OF)})"
     return cells.share(matches(cells.texts, rf"{month}[-/ ]?\d\d|\d\d?[-/ ]?{month}")) >= 0.8
 

@@ -53,7 +53,7 @@ def read_grid(
 
 
 def frame_grid(frame: "pd.DataFrame", source: str = "the frame", fields: Sequence[Field] = ()) -> Grid:
-    """Numbers are written in the notation of those of `fields` that have one."""
+    """A data frame as text. Its numbers are written in the notation of `fields`, where they have one."""
     columns, field_of = [], {fold(field.name): field for field in fields}
     for name, series in frame.items():
         cells, field = zip(series.array, series.isna(), strict=True), field_of.get(fold(str(name)))

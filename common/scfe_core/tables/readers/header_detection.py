@@ -39,7 +39,7 @@ def extract_table(
     separator: str | None,
     id_name: str | None,
 ) -> Grid:
-    """`rows` holds no blank row. `id_name`, where known, tells the header from a title for certain."""
+    """Makes a grid of `rows`, of which none is blank. `id_name` tells the header from a title."""
     if first_line := file_format.header_line:
         rows = (row for row in rows if row.line >= first_line)
     sample = []

@@ -38,7 +38,7 @@ scans: dict[str, tuple[float, dict[str, list[_Key]]]] = {}
 
 
 def database_text(cell: object, decimal: str) -> str:
-    """A timestamp counts as its date, in UTC if it has a zone."""
+    """A database cell as text. A timestamp counts as its date, in UTC if it has a zone."""
     if isinstance(cell, Decimal):
         cell = int(cell) if cell.is_finite() and cell == cell.to_integral() else float(cell)
     return cell_text(_as_date(cell), decimal)
