@@ -5,7 +5,7 @@ Every operation on shares is exact, so with the parties' own generators it gives
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,11 +16,9 @@ from scfe_core.config.sections.study import Preparation
 from scfe_core.tables.schema import ColumnShape, Schema
 from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.data.own_table import fit_own_schema, read_own_table
-from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS, Prior
+from scfe_joint.families.common.shares.ensemble_training import Prior
 from scfe_joint.families.scorecard.family import Scorecard
-from scfe_joint.families.scorecard.shares.training import ScorecardTraining
 from scfe_joint.families.wide.family import Wide
-from scfe_joint.families.wide.shares.top_model_training import TopTraining
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome import Outcome
 from scfe_joint.model.predictor import Examples
@@ -84,19 +82,12 @@ def train(
     examples["alice"] = replace(
         examples["alice"], labels=labels.__getitem__, has_outcome=has_outcome[training]
     )
-    task: TopTraining | ScorecardTraining
-    if isinstance(family, Wide):
-        task = TopTraining(shape=family.shape, rows=min(len(training), MAX_TOP_ROWS))
-        parts: list[Any] = [
-            family.bottom(side, configs[side], schemas[side], examples[side], rngs[side], lambda _: None)
-            for side in BOTH
-        ]
-    else:
-        task = family.task
-        parts = [family.local_part(side, configs[side], schemas[side], examples[side]) for side in BOTH]
-    hers, his = parts
+    hers, his = (
+        family.local_part(side, configs[side], schemas[side], examples[side], rngs[side], lambda _: None)
+        for side in BOTH
+    )
     prior = Prior(*map(np.add, hers.prior, his.prior))
-    weights = task.run(ClearEngine(), hers.alices, his.bobs, hers.labels, hers.has_outcome, prior)
+    weights = family.task.run(ClearEngine(), hers.alices, his.bobs, hers.labels, hers.has_outcome, prior)
     predictor = family.predictor(
         {"alice": hers.own | {"weights": weights}, "bob": his.own | {"weights": 0 * weights}},
         ClearEngine(),

@@ -25,7 +25,7 @@ from scfe_joint.families.common.shares.generator_regression import (
     WeightedSums,
 )
 from scfe_joint.families.deep.shares.network_layout import Layout
-from scfe_joint.families.deep.shares.split_net import Batch, Inference, Training
+from scfe_joint.families.deep.shares.split_net import Batch, DivergenceCheck, Inference, Training
 from scfe_joint.families.scorecard.shares.points import ScorecardInference, ScorecardShape
 from scfe_joint.families.scorecard.shares.training import Mixed, ScorecardTraining
 from scfe_joint.families.wide.shares.top_model import FACTORS, TopInference, TopInputs, TopShape
@@ -112,7 +112,7 @@ def scorecard_training(engine, hers, his, of_hers, of_his):
 
 
 def top_inference(engine, weights, hers, his):
-    return TopInference(shape=TOP, rows=6).run(engine, weights, *halves(engine, hers, his))
+    return TopInference(shape=TOP, rows=6).run(engine, weights, *map(np.hstack, halves(engine, hers, his)))
 
 
 def regression(engine, hers, his):
@@ -217,7 +217,8 @@ COMPUTATIONS = {
         np.ones((3, 1), np.int64),
         np.arange(6).reshape(3, 2),
     ),
-    "ScoreCheck": (ScoreCheck(thresholds=3).run, signed(1), signed(3)),
+    "ScoreCheck": (ScoreCheck().run, signed(1), signed(2)),
+    "DivergenceCheck": (lambda *own: [DivergenceCheck().run(*own)], zeros(1), signed(1) << 2),
     "Deviation": (lambda engine, outputs: Deviation(rows=6).run(engine, outputs, None), signed(6)),
     "DrawValue": (
         lambda engine, means: DrawValue(rows=6).run(engine, means, engine.constant([1 << 15]), private()),

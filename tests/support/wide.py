@@ -7,7 +7,7 @@ import numpy as np
 from scfe_core.config.sections.study import Preparation
 from scfe_core.tables.schema import ColumnShape, Schema
 from scfe_core.tables.table import Field, Table
-from scfe_joint.families.common.features.basis_functions import Inputs
+from scfe_joint.families.common.features.basis_functions import InputKinds
 from scfe_joint.families.common.shares.ensemble_training import Prior
 from scfe_joint.families.wide.alice_features import AliceBottom
 from scfe_joint.families.wide.bob_features import BobBottom
@@ -61,7 +61,7 @@ class Fitted:
         if member is not None:
             weights = weights * MEMBERS * (np.arange(MEMBERS) == member)[:, None, None]
         parts = zip(self.bottoms, self.schemas, (hers, his), strict=True)
-        halves = (bottom.top_inputs(schema.encode(values)) for bottom, schema, values in parts)
+        halves = (np.hstack(bottom.top_inputs(schema.encode(values))) for bottom, schema, values in parts)
         return self.outcome.numbers(
             TopInference(shape=self.shape, rows=len(hers)).run(self.engine, weights, *halves)
         )
@@ -83,7 +83,7 @@ def fitted(hers, his, outcomes, classes=0, effects=({}, {})):
     )
     shape, engine = Wide(setup).shape, Watchful()
     targets = outcome.labels(outcomes, clip=True)[:, -shape.logits :]
-    her_inputs, his_inputs = map(Inputs.of, schemas, effects)
+    her_inputs, his_inputs = map(InputKinds.of, schemas, effects)
     alice, her_half, her_prior = AliceBottom.fit(
         shape, schemas[0].encode(hers), targets, rows, her_inputs, "cpu", rng, lambda _: None
     )

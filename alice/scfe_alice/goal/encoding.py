@@ -54,7 +54,7 @@ def goal_input(goal: Goal, model: Model, scorer: Scorer, margin: float) -> GoalI
     """For a notice, where she knows nobody's outputs. `PersonalGoal` fits it to each person on shares."""
     relative = blank_goal_input(model.setup.classes).relative
     if goal.is_relative:
-        target, relative = _relative(goal, margin * _room(model))
+        target, relative = _relative(goal, margin * family_of(model.setup).robust_margin(model.trained))
         rooms = np.full(3, _ROUNDING)
     else:
         target = goal.target()
@@ -86,18 +86,10 @@ def _relative(goal: Goal, room: float) -> tuple[Target, RelativeBounds]:
     )
 
 
-def _room(model: Model) -> float:
-    """In logits: for the errors that the ensemble's members have in common."""
-    family = family_of(model.setup)
-    if model.setup.classes:
-        return family.room_in_log_odds
-    return family.room_in_errors * model.trained.error
-
-
 def _rooms(target: Target, model: Model, scorer: Scorer, margin: float) -> Floats:
     """How far inside the goal an option lies that is sure, that is central, and that just meets it."""
     quarter = _width(target, scorer) / 4
-    room = min(margin * _room(model), quarter)
+    room = min(margin * family_of(model.setup).robust_margin(model.trained), quarter)
     rooms = np.array([room, quarter if quarter < math.inf else room, 0])
     return np.asarray(rooms + _ROUNDING)
 

@@ -26,11 +26,10 @@ def device_search(model: Model, query: Notice, changeable: ChangeableColumns) ->
     family, margin = family_of(model.setup), query.search.margin
     if not family.is_additive:
         return None
-    room = family.room_in_log_odds if model.setup.classes else family.room_in_errors * model.trained.error
     return DeviceSearch(
         columns=(*changeable.alice.columns, *(len(model.setup.alice) + at for at in changeable.bob.columns)),
         k=query.k,
         max_changes=query.search.max_changes,
         margin=margin,
-        room=None if only_guesses(model) else margin * room,
+        room=None if only_guesses(model) else margin * family.robust_margin(model.trained),
     )

@@ -1,1 +1,1 @@
-"""The model families. Each is a folder, named as in `study.model`, and an entry in `shares/registry.py`."""
+"""The model families. Each is a folder, which its name in the config's `ModelKind` registers."""

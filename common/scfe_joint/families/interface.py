@@ -1,6 +1,5 @@
-"""The seam between the steps of `prepare` and a kind of model."""
+"""What a kind of model must provide, for `prepare` and for queries."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import ClassVar
@@ -11,7 +10,7 @@ from scfe_core.type_aliases import Floats, Tick
 from scfe_core.wire.link import Link
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor import Examples, Generator, Scorer
-from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.store import Model, Trained
 from scfe_joint.protocol.party import Party
 from scfe_mpc.engine import Engine, Owner
 
@@ -20,8 +19,6 @@ Parts = Mapping[Owner, Arrays]
 
 
 class Family(ABC):
-    diverged_score: ClassVar[float] = -math.inf
-    """A held-out score below it means that training has failed."""
     room_in_log_odds: ClassVar[float]
     room_in_errors: ClassVar[float]
     """How far a robust option must pass the goal, for classes and for a number (in held-out errors). It
@@ -38,7 +35,8 @@ class Family(ABC):
         self.setup = setup
 
     @abstractmethod
-    def train(self, party: Party, model: Model, training: Examples, tick: Tick) -> Arrays: ...
+    def train(self, party: Party, model: Model, training: Examples, tick: Tick) -> Arrays:
+        """Returns what this party stores: its share of the `weights`, and whatever it learnt alone."""
 
     @abstractmethod
     def predictor(self, parts: Parts, engine: Engine, peer: Link | None) -> Scorer: ...
@@ -50,9 +48,10 @@ class Family(ABC):
     def alone(self, own: Arrays, training: Examples, held_out: Examples, tick: Tick) -> Floats:
         """Alice's logits for the held-out rows, without Bob."""
 
+    def nearest_landmark(self, bobs: Arrays, encoded: Floats) -> Floats | None:
+        """For the audit: how near each of Bob's rows is to any landmark that his part stores."""
+        return None
 
-def own_inputs(setup: Setup, parts: Parts) -> dict[Owner, slice]:
-    """Where each party's inputs lie in an encoded row. Only a clear twin's rows hold both parties'."""
-    if len(parts) == 1:
-        return dict.fromkeys(parts, slice(None))
-    return {"alice": slice(setup.width("alice")), "bob": slice(setup.width("alice"), None)}
+    def robust_margin(self, trained: Trained) -> float:
+        """In logits, how far a robust option must pass the goal."""
+        return self.room_in_log_odds if self.setup.classes else self.room_in_errors * trained.error

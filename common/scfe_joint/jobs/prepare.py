@@ -6,9 +6,9 @@ prepare    Bob -> Alice   Resume
   align    both           the private set intersection
            Alice -> Bob   AliceColumns
            Bob -> Alice   BobColumns
-  train    on shares      three bits open to Alice
+  train    on shares      two bits open to Alice
   synthesise              Alice alone
-  generate on shares      the draws open to Bob
+  generate on shares      the draws open to Bob; for a Split-NN, whether training diverged opens to Alice
   score    on shares      nothing opens
            Bob -> Alice   Saved
 

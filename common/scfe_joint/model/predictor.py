@@ -1,6 +1,6 @@
 """What the steps need of a trained model, and of a generator, whichever kind they are.
 
-Both parties call each method at the same time, each with its own half of the same rows.
+Both parties call each method at the same time, each with its own columns of the same rows.
 """
 
 from abc import ABC, abstractmethod
@@ -11,7 +11,6 @@ import numpy as np
 
 from scfe_core.type_aliases import Bools, Floats, Ints, Tick
 from scfe_joint.model.shares.link_function import InverseLink
-from scfe_joint.model.shares.output_heads import Head
 from scfe_joint.model.shares.partial_scores import ModelShape
 from scfe_joint.model.shares.softmax import inverse_softmax
 from scfe_mpc.engine import Engine, Owner
@@ -19,15 +18,15 @@ from scfe_mpc.engine import Engine, Owner
 
 @dataclass(frozen=True)
 class Examples:
-    """One party's half of some rows. They are encoded a batch at a time, since one-hot rows are large."""
+    """One party's columns of some rows. They are encoded a batch at a time, since one-hot rows are large."""
 
     values: Floats
     encode: Callable[[Floats], Floats]
     labels: Callable[[Ints], Floats] | None = None
     """At their owner: a column per output, one-hot for a choice, and NaN for a missing value."""
     has_outcome: Bools | None = None
-    """Alice's secret, when she trains the model. Bob gives his half of every row, and the rows without an
-    outcome get a weight of zero on shares."""
+    """Alice's secret, when she trains the model. Bob enters every row, and those without an outcome get a
+    weight of zero on shares."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -39,23 +38,22 @@ class Examples:
         rows = np.flatnonzero(self.has_outcome)
         return Examples(self.values[rows], self.encode, lambda at: labels(rows[at]))
 
-
-class Predictor(ABC):
-    def __init__(self, heads: tuple[Head, ...], label_owner: Owner) -> None:
-        self.heads = heads
-        self.label_owner = label_owner
-
-    @abstractmethod
-    def predict(self, examples: Examples, tick: Tick = lambda _: None) -> Ints:
-        """Fixed-point shares of the outputs. A choice's are its probabilities, scaled to one or less."""
+    def encoded_chunks(self, rows: int, tick: Tick) -> Iterator[Floats]:
+        for start in range(0, len(self), rows):
+            tick(start / len(self))
+            yield self.encode(self.values[start : start + rows])
 
 
-class Scorer(Predictor):
-    """A model of the outcome, with what the search needs to score many candidates from few halves."""
+class Scorer(ABC):
+    """A model of the outcome, with what the search needs to score many combinations of few changes."""
 
     shape: ModelShape
     uses_bob = True
     """False for Alice's own model, with which she runs the search alone and in the clear."""
+
+    @abstractmethod
+    def predict(self, examples: Examples, tick: Tick = lambda _: None) -> Ints:
+        """Fixed-point shares of the outputs. For classes these are probabilities, scaled to one or less."""
 
     @property
     @abstractmethod
@@ -73,9 +71,13 @@ class Scorer(Predictor):
         return float(np.diff(inverse_softmax(np.array([0, log_odds])))[0])
 
 
-class Generator(Predictor):
+class Generator(ABC):
     """Predicts each of Bob's columns from Alice's, her outcome, and his earlier ones."""
 
     @abstractmethod
     def each_column(self, examples: Examples, tick: Tick) -> Iterator[Ints]:
         """Its outputs by column. Bob may write a column into `examples` before he asks for the next."""
+
+    def predict(self, examples: Examples, tick: Tick) -> Ints:
+        """All the columns' outputs, side by side."""
+        return np.hstack(list(self.each_column(examples, tick)))

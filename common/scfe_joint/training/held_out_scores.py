@@ -1,7 +1,7 @@
 """Judges a model or a generator on the held-out rows, on shares. Nothing is ever opened to Bob.
 
 Any opened score can be made to be about one person, by changing that person's row and subtracting. So Alice
-learns three bits about the model, and scores only where Bob has granted them.
+learns two bits about the model, and scores only where Bob has granted them.
 """
 
 import math
@@ -9,8 +9,6 @@ import math
 import numpy as np
 
 from scfe_core.type_aliases import Floats, Ints
-from scfe_joint.families.deep.network import diverged
-from scfe_joint.families.lookup import family_of
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome import Outcome
 from scfe_joint.model.shares.output_heads import spans_of
@@ -24,7 +22,6 @@ _STANDARD_ERRORS = 2
 _LEAST_GAIN, _GAIN_BY_LUCK = 0.002, 0.15
 """To beat Alice's own model, the joint one must lead by the first, and by the second over the root of the
 number of people. Columns of noise seldom gain that much."""
-_BELOW_ANY_SCORE = -(2**20)
 
 
 def judge_model(
@@ -34,15 +31,15 @@ def judge_model(
     hers: tuple[Outcome, Floats, Floats] | None,
     *,
     opens_scores: bool,
-) -> Trained:
-    """What this party learns of the model. At Alice, a model that has diverged is an error.
+) -> tuple[Trained, Ints]:
+    """What this party learns of the model, and its share of the held-out R² or AUC.
 
     `outputs` are shares for the held-out rows. Alice gives `hers`: the outcome, its held-out values, with NaN
     for someone who has none, and the logits of her own model.
     """
     rows, classes = len(outputs), setup.classes
     labels = clipped = None
-    thresholds, alone = np.zeros(3), None
+    thresholds, alone = np.zeros(2), None
     if hers:
         outcome, truth, logits = hers
         labels, clipped = outcome.labels(truth, clip=False), outcome.labels(truth, clip=True)
@@ -52,24 +49,21 @@ def judge_model(
         steady = truth if classes else truth.clip(outcome.low, outcome.high)
         if np.ptp(steady) and (own := outcome.skill(logits, steady)) is not None:
             gain = max(_LEAST_GAIN, _GAIN_BY_LUCK / math.sqrt(len(truth)))
-            thresholds[1:], alone = (_score_by_luck(truth, classes), own + gain), outcome.skill(logits, truth)
-        thresholds[0] = max(family_of(setup).diverged_score, _BELOW_ANY_SCORE)
+            thresholds[:], alone = (_score_by_luck(truth, classes), own + gain), outcome.skill(logits, truth)
     if classes:
         skill = Auc(rows=rows, classes=classes).run(
             engine, outputs, None if labels is None else _ones(labels)
         )
     else:
         skill = _r2(engine, outputs, clipped)
-    is_sound, beats_guess, beats_alone = ScoreCheck(thresholds=3).run(engine, skill, to_fixed(thresholds))
-    if hers and not is_sound:
-        raise diverged()
+    beats_guess, beats_alone = ScoreCheck().run(engine, skill, to_fixed(thresholds))
     score = auc = None
     if opens_scores:
         score = _open_score(engine, outputs, labels, is_choice=bool(classes))
         auc = _open(engine, skill) / ONE if classes else None
     if alone is None:  # at Bob, or where all held-out people have the same outcome
-        return Trained(score=score if hers else None)
-    return Trained(score=score, auc=auc, alone=alone, beats_guess=beats_guess, beats_alone=beats_alone)
+        return Trained(score=score if hers else None), skill
+    return Trained(score=score, auc=auc, alone=alone, beats_guess=beats_guess, beats_alone=beats_alone), skill
 
 
 def open_column_scores(
@@ -106,9 +100,8 @@ def _open_score(
         return _open(engine, _r2(engine, outputs, labels, fewest)) / ONE
     rows, classes = outputs.shape
     one_hot = zeros(rows, classes) if labels is None else _ones(labels)
-    return _open(engine, Accuracy(rows=rows, classes=classes).run(engine, outputs, one_hot)) / (
-        int(one_hot.sum()) or rows
-    )
+    right = Accuracy(rows=rows, classes=classes).run(engine, outputs, one_hot)
+    return _open(engine, right) / (int(one_hot.sum()) or rows)
 
 
 def _open(engine: Engine, share: Ints) -> int:

@@ -1,4 +1,4 @@
-"""The steps of `prepare` that Alice and Bob compute together. Both run the same code on their own halves."""
+"""The steps of `prepare` that Alice and Bob compute together. Both run the same code on their own columns."""
 
 import numpy as np
 
@@ -42,13 +42,13 @@ def train(party: Party, model: Model, values: Floats, tick: Tick, *, opens_score
     hers = None
     if outcome:
         hers = outcome, rows.outcomes[rows.held_out], family.alone(own, training, held_out, lambda _: tick(1))
-    trained = judge_model(party.engine, model.setup, outputs, hers, opens_scores=opens_scores)
+    trained, score = judge_model(party.engine, model.setup, outputs, hers, opens_scores=opens_scores)
     if outcome and outcome.classes:
         seen, unseen = (rows.outcomes[rows.with_outcome(part)] for part in (rows.training, rows.held_out))
         baseline = float(np.mean(unseen == np.bincount(seen.astype(np.int64)).argmax()))
         trained = trained.model_copy(update={"baseline": baseline})
     warnings = alices_warnings(model, trained) if outcome else ()
-    model.save("train", trained.model_copy(update={"warnings": warnings}), own)
+    model.save("train", trained.model_copy(update={"warnings": warnings}), own | {"held_out_score": score})
 
 
 def generate(party: Party, model: Model, tick: Tick, *, opens_scores: bool) -> None:

@@ -68,12 +68,12 @@ def draw_columns(
     Bob writes each column into `synthetic` before he asks for the next. `held_out` has shares of the
     generator's outputs on the held-out rows, and Bob's labels, from which a number's noise is derived.
     """
-    is_sampled, rows = setup.is_sampled, len(synthetic)
-    (predicted, labels), spans = held_out, spans_of(generator.heads)
+    is_sampled, rows, all_heads = setup.is_sampled, len(synthetic), setup.generator_heads
+    (predicted, labels), spans = held_out, spans_of(all_heads)
     for heads, outputs in zip(setup.heads_of_columns, generator.each_column(synthetic, tick), strict=True):
         draws = []
         for at in heads:
-            head, first = generator.heads[at], spans[at].start
+            head, first = all_heads[at], spans[at].start
             own, outputs = np.hsplit(outputs, [head.size])
             if head.kind == "value":
                 truth = None if labels is None else labels[:, first]

@@ -117,10 +117,10 @@ def test_each_party_gets_only_the_listed_messages(run):
 
 
 def aggregates(model):
-    """Three bits, and one for each network. A rehearsal also allows the scores: accuracy, AUC, and one for
-    each of Bob's columns."""
-    opened = {"score checks": [(3,)], "score": [(1,)] * (2 + len(BOBS_COLUMNS))}
-    return opened | ({"divergence": [(1,)] * 2} if model == "deep" else {})
+    """Two bits, and for a Split-NN whether it diverged. A rehearsal also allows the scores: accuracy,
+    AUC, and one for each of Bob's columns."""
+    opened = {"score checks": [(2,)], "score": [(1,)] * (2 + len(BOBS_COLUMNS))}
+    return opened | ({"divergence": [(1,)]} if model == "deep" else {})
 
 
 def test_only_the_listed_values_open_to_alice(run, model):

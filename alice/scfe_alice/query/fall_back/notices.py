@@ -40,7 +40,6 @@ class OwnScorer(Scorer):
     shape: TopShape
 
     def __init__(self, model: Model) -> None:
-        super().__init__(model.setup.heads, "alice")
         self._model, classes = model, model.setup.classes
         self.shape = TopShape(alice=3 * logit_count(classes), bob=FACTORS, products=1, classes=classes)
 

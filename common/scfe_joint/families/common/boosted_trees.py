@@ -1,7 +1,4 @@
-"""Alice's experts: boosted trees and small networks, trained on her own columns and outcome.
-
-There is one of each for every member, which never saw that member's fold. All give logits as the top does.
-"""
+"""Alice's boosted trees, trained on her own columns and outcome. Each member's never saw its own fold."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,7 +12,6 @@ from scfe_joint.families.common.tree_arrays import MOST_LEAVES, Forests
 from scfe_joint.model.predictor import Examples
 from scfe_joint.model.shares.link_function import logit_count
 from scfe_joint.model.shares.partial_scores import MEMBERS
-from scfe_joint.model.shares.softmax import inverse_softmax
 
 _MOST_TREES = 200
 _PATIENCE = 10
@@ -75,32 +71,3 @@ class Trees:
     def __call__(self, encoded: Floats, member: int) -> Floats:
         logits = len(self.forests) // MEMBERS
         return np.column_stack([self.forests(encoded, member * logits + at) for at in range(logits)])
-
-
-@dataclass(frozen=True)
-class Nets:
-    """Two hidden layers and a linear shortcut. An input with an effect reaches the shortcut alone, by a
-    weight of its sign. Each matrix is stacked by member, and its last row is the bias."""
-
-    first: Floats
-    second: Floats
-    last: Floats
-    shortcut: Floats
-
-    def __call__(self, encoded: Floats, member: int) -> Floats:
-        hidden = encoded
-        for matrix in (self.first[member], self.second[member]):
-            hidden = np.maximum(hidden @ matrix[:-1] + matrix[-1], 0)
-        return np.asarray(
-            hidden @ self.last[member, :-1] + self.last[member, -1] + encoded @ self.shortcut[member]
-        )
-
-
-def as_top_logits(scores: Floats, classes: int) -> Floats:
-    """The experts are trained through the true exponential, and the top works with a stand-in for it."""
-    if classes == 2:
-        return np.diff(inverse_softmax(np.hstack([np.zeros_like(scores), scores])))
-    if classes:
-        logits = inverse_softmax(scores)
-        return np.asarray(logits - logits.mean(axis=1, keepdims=True))
-    return scores

@@ -1,4 +1,4 @@
-"""The wide model's generator: each party's inputs to the regression of Bob's columns, and its outputs."""
+"""The linear models' generator: each party's inputs to the regression of Bob's columns, and its outputs."""
 
 import math
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ import numpy as np
 
 from scfe_core.tables.schema import INPUT_BOUND, Column, Schema
 from scfe_core.type_aliases import Floats, Ints, Tick
-from scfe_joint.families.common.features.basis_functions import Inputs
+from scfe_joint.families.common.features.basis_functions import InputKinds
 from scfe_joint.families.common.features.blocks import LANDMARKS, Smooth
 from scfe_joint.families.common.features.principal_components import (
     FITTING_ROWS,
@@ -44,11 +44,11 @@ _BENDS = np.array([-1.0, 0.0, 1.0])
 
 def train_generator(party: Party, model: Model, training: Examples, tick: Tick) -> Generator:
     task = _regression(model.setup)
-    values, own = training.values[: task.rows], _Own()
+    values, chain = training.values[: task.rows], _RegressionChain(model.setup, task, party.engine)
     his = zeros(task.rows, task.seen[-1] + task.targets)
     if training.labels is None:
         rng = party.state.rng("generator features", model.manifest.inputs)
-        own = _Own(hers=_AliceFeatures.fit(model.synthetic_schema, values, task.features, rng))
+        chain.hers = _AliceFeatures.fit(model.synthetic_schema, values, task.features, rng)
     else:
         inputs, labels = _BobInputs.fit(model.schema, values, task), training.labels(np.arange(task.rows))
         is_known = np.isfinite(labels)
@@ -57,19 +57,19 @@ def train_generator(party: Party, model: Model, training: Examples, tick: Tick) 
         # Gaps count as the mean, which would shrink every slope by their share. The bound keeps a column that
         # only a few people have from magnifying them, or its draws would show what Alice holds about them.
         targets = np.where(is_known, labels - means, 0) * task.rows / present
-        targets = targets.clip(-INPUT_BOUND, INPUT_BOUND)
-        own, his = (
-            _Own(his=inputs, means=means),
-            np.hstack([inputs(values, 0, len(task.columns)), to_fixed(targets)]),
+        his = np.hstack(
+            [inputs(values, 0, len(task.columns)), to_fixed(targets.clip(-INPUT_BOUND, INPUT_BOUND))]
         )
+        chain.his, chain.means = inputs, means
 
     def chunks() -> Iterator[Chunk]:
         for start in range(0, task.rows, CHUNK_ROWS):
             tick(start / task.rows)
             rows = slice(start, start + CHUNK_ROWS)
-            yield Chunk(own.features(values[rows], task.features), his[rows])
+            yield Chunk(chain.alice_features(values[rows]), his[rows])
 
-    return _Chain(model.setup, task, party.engine, own, *task.run(party.engine, chunks()))
+    chain.weights = task.run(party.engine, chunks())
+    return chain
 
 
 def _regression(setup: Setup) -> Regression:
@@ -90,7 +90,7 @@ class _AliceFeatures:
 
     @classmethod
     def fit(cls, schema: Schema, values: Floats, count: int, rng: np.random.Generator) -> Self:
-        encoded, inputs = schema.encode(values), Inputs.of(schema, {})
+        encoded, inputs = schema.encode(values), InputKinds.of(schema, {})
         smooth = Smooth.fit(encoded, inputs, inputs.scales, LANDMARKS, count, rng)
         return cls(schema, smooth, shrinking(smooth(encoded), _PENALTY).scales)
 
@@ -132,55 +132,44 @@ def _basis(column: Column, cells: Floats) -> Floats:
     return np.hstack([encoded, np.abs(encoded[:, :1] - _BENDS) / 2])
 
 
-@dataclass(frozen=True)
-class _Own:
-    """What one party holds. It gives zeros for the rest."""
-
+@dataclass
+class _RegressionChain(Generator):
+    setup: Setup
+    task: Regression
+    engine: Engine
     hers: _AliceFeatures | None = None
     his: _BobInputs | None = None
     means: Floats | float = 0.0
+    """Each party has its own of these three, and enters zeros for its peer's."""
+    weights: tuple[Ints, ...] = ()
+    """Shares of those of Alice's features, and of Bob's inputs."""
 
-    def features(self, values: Floats, count: int) -> Ints:
-        return self.hers(values) if self.hers else zeros(len(values), count)
-
-
-class _Chain(Generator):
-    def __init__(
-        self, setup: Setup, task: Regression, engine: Engine, own: _Own, of_alice: Ints, of_bob: Ints
-    ) -> None:
-        super().__init__(setup.generator_heads, "bob")
-        self._setup, self._task, self._engine, self._own = setup, task, engine, own
-        self._of_alice, self._of_bob = of_alice, of_bob
-
-    def predict(self, examples: Examples, tick: Tick = lambda _: None) -> Ints:
-        return np.hstack(list(self.each_column(examples, tick)))
+    def alice_features(self, values: Floats) -> Ints:
+        return self.hers(values) if self.hers else zeros(len(values), self.task.features)
 
     def each_column(self, examples: Examples, tick: Tick) -> Iterator[Ints]:
         """The columns go in runs. A finished run is weighed for all later columns at once, and the present
         run for each of its columns. Either way alone, traffic would grow with the columns' square."""
-        task, engine, values, rows = self._task, self._engine, examples.values, len(examples)
+        task, engine, values, rows = self.task, self.engine, examples.values, len(examples)
+        of_alice, of_bob = self.weights
         weighing = WeightedSums(owner="alice", rows=rows, inputs=task.features, targets=task.targets)
-        sums = weighing.run(engine, self._own.features(values, task.features), self._of_alice)
-        sums += to_fixed(self._own.means, FRACTION_BITS + WEIGHT_BITS)
+        sums = weighing.run(engine, self.alice_features(values), of_alice)
+        sums += to_fixed(self.means, FRACTION_BITS + WEIGHT_BITS)
         ends = [0, *accumulate(column.targets for column in task.columns)]
         run, inputs = math.isqrt(len(task.columns)) + 1, zeros(rows, 0)
         for at, (start, stop) in enumerate(pairwise(ends)):
             tick(at / len(task.columns))
             if at:
-                new = (
-                    self._own.his(values, at - 1, at)
-                    if self._own.his
-                    else zeros(rows, task.columns[at - 1].inputs)
-                )
+                new = self.his(values, at - 1, at) if self.his else zeros(rows, task.columns[at - 1].inputs)
                 inputs, later = np.hstack([inputs, new]), slice(start, stop if at % run else None)
-                weights = self._of_bob[task.seen[at] - inputs.shape[1] : task.seen[at], later]
+                weights = of_bob[task.seen[at] - inputs.shape[1] : task.seen[at], later]
                 weighing = WeightedSums(owner="bob", rows=rows, inputs=len(weights), targets=weights.shape[1])
                 sums[:, later] += weighing.run(engine, inputs, weights)
                 inputs = inputs if at % run else zeros(rows, 0)
-            is_number = self._setup.bob[at].kind != "category"
+            is_number = self.setup.bob[at].kind != "category"
             yield BoundedOutputs(
                 rows=rows,
                 values=int(is_number),
                 classes=stop - start - is_number,
-                lifts_likeliest=self._setup.preparation.generator == "regress",
+                lifts_likeliest=self.setup.preparation.generator == "regress",
             ).run(engine, sums[:, start:stop])

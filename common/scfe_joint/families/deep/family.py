@@ -11,10 +11,11 @@ from scfe_core.state.folder import StateFolder
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_core.wire.link import Link
 from scfe_joint.families.common.boosted_trees import Trees, expert_rows
-from scfe_joint.families.deep.network import SplitNet, Weights
+from scfe_joint.families.deep.network import SplitNet, Weights, diverged
 from scfe_joint.families.deep.plain import PlainNet
 from scfe_joint.families.deep.sealed import SealedNet
 from scfe_joint.families.deep.shares.network_layout import Layout
+from scfe_joint.families.deep.shares.split_net import DivergenceCheck
 from scfe_joint.families.interface import Family, Parts
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor import Examples, Generator
@@ -27,28 +28,26 @@ from scfe_mpc.pseudorandom_stream import Stream
 
 
 class Deep(Family):
-    diverged_score = -3.0
     room_in_log_odds, room_in_errors = 0.5, 0.15
     keeps_effects = can_fall_back = False
 
     def train(self, party: Party, model: Model, training: Examples, tick: Tick) -> Arrays:
-        setup = self.setup
-        return {
-            "weights": self._fit(
-                party, model, model_layout(setup), setup.preparation.network, training, tick
-            ).weights
-        }
+        layout, network = model_layout(self.setup), self.setup.preparation.network
+        net, has_diverged = self._fit(party, model, layout, network, training, tick)
+        return {"weights": net.weights, "has_diverged": has_diverged}
 
     def predictor(self, parts: Parts, engine: Engine, peer: Link | None) -> SplitNet:
         weights = np.sum([own["weights"] for own in parts.values()], axis=0)
         return self._net(model_layout(self.setup), engine, peer, next(iter(parts)) if peer else None, weights)
 
     def train_generator(self, party: Party, model: Model, training: Examples, tick: Tick) -> Generator:
-        setup = self.setup
-        net = self._fit(
-            party, model, generator_layout(setup), setup.preparation.generator_network, training, tick
-        )
-        return _NetGenerator(net, setup.heads_of_columns)
+        """Alice is told once whether training has diverged, so the model's own result waits until now."""
+        layout, network = generator_layout(self.setup), self.setup.preparation.generator_network
+        net, has_diverged = self._fit(party, model, layout, network, training, tick)
+        failures = has_diverged + model.parts["has_diverged"]
+        if DivergenceCheck().run(party.engine, failures, model.parts["held_out_score"]):
+            raise diverged()
+        return _NetGenerator(net, self.setup.heads_of_columns)
 
     def alone(self, own: Arrays, training: Examples, held_out: Examples, tick: Tick) -> Floats:
         """No part of a Split-NN predicts by itself, so she trains boosted trees."""
@@ -59,12 +58,12 @@ class Deep(Family):
 
     def _fit(
         self, party: Party, model: Model, layout: Layout, network: Network, examples: Examples, tick: Tick
-    ) -> SplitNet:
+    ) -> tuple[SplitNet, Ints]:
         net = self._net(layout, party.engine, party.peer, party.side, device=party.config.device)
         schedule = Schedule.of(network, len(examples))
         stream = training_stream(self.setup.preparation.seed, layout)
-        net.fit(examples, schedule, stream, {party.side: weights_secret(party.state, model, layout)}, tick)
-        return net
+        secrets = {party.side: weights_secret(party.state, model, layout)}
+        return net, net.fit(examples, schedule, stream, secrets, tick)
 
     def _net(
         self,
@@ -83,11 +82,9 @@ class Deep(Family):
 
 class _NetGenerator(Generator):
     def __init__(self, net: SplitNet, heads_of_columns: list[range]) -> None:
-        super().__init__(net.heads, net.label_owner)
-        self._net = net
-        self._columns = heads_of_columns
+        self._net, self._columns = net, heads_of_columns
 
-    def predict(self, examples: Examples, tick: Tick = lambda _: None) -> Ints:
+    def predict(self, examples: Examples, tick: Tick) -> Ints:
         return self._net.predict(examples, tick)
 
     def each_column(self, examples: Examples, tick: Tick) -> Iterator[Ints]:

@@ -29,15 +29,14 @@ With public initial weights and next to no training, a prediction would be a kno
 
 class SplitNet(Scorer):
     def __init__(self, layout: Layout, weights: Weights) -> None:
-        super().__init__(layout.heads, layout.label_owner)
         self.layout = self.shape = layout
         self.weights = weights
 
     @abstractmethod
     def fit(
         self, examples: Examples, schedule: Schedule, stream: Stream, secrets: Secrets, tick: Tick
-    ) -> None:
-        """`stream` is public, and gives the batches. Divergence is an error."""
+    ) -> Ints:
+        """`stream` is public, and gives the batches. Returns a share of one if training has diverged."""
 
     @abstractmethod
     def forward(self, inputs: Floats, heads: range) -> Ints:
@@ -52,12 +51,8 @@ class SplitNet(Scorer):
     def predict(self, examples: Examples, tick: Tick = lambda _: None, heads: range | None = None) -> Ints:
         layout = self.layout
         rows = max(64, _ACTIVATIONS_PER_CHUNK // (sum(layout.hidden) + layout.outputs + layout.width // 4))
-        chunks = []
-        for start in range(0, len(examples), rows):
-            tick(start / len(examples))
-            inputs = examples.encode(examples.values[start : start + rows])
-            chunks.append(self.forward(inputs, heads or range(len(layout.heads))))
-        return np.vstack(chunks)
+        heads = heads or range(len(layout.heads))
+        return np.vstack([self.forward(inputs, heads) for inputs in examples.encoded_chunks(rows, tick)])
 
 
 def label_weight(examples: Examples) -> int:

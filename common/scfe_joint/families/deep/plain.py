@@ -41,7 +41,8 @@ class PlainNet(SplitNet):
 
     def fit(
         self, examples: Examples, schedule: Schedule, stream: Stream, secrets: Secrets, tick: Tick
-    ) -> None:
+    ) -> Ints:
+        """Plain mode hides nothing, so divergence is an error at once."""
         from scfe_joint.families.deep.plain_training import train
 
         self.weights = train(
@@ -53,6 +54,7 @@ class PlainNet(SplitNet):
             is_sound &= self._peer.receive(Soundness).is_sound
         if not is_sound:
             raise diverged()
+        return zeros(1)
 
     def forward(self, inputs: Floats, heads: range) -> Ints:
         """The labels' owner computes the outputs, which are its share. The peer's share is zero."""

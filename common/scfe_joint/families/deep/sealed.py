@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from scfe_core.type_aliases import Floats, Ints, Tick
-from scfe_joint.families.deep.network import Secrets, SplitNet, Weights, diverged, label_weight
+from scfe_joint.families.deep.network import Secrets, SplitNet, Weights, label_weight
 from scfe_joint.families.deep.shares.network_layout import Layout
 from scfe_joint.families.deep.shares.split_net import MASTER_BITS, Batch, Inference, Training
 from scfe_joint.model.predictor import Examples
@@ -27,7 +27,7 @@ class SealedNet(SplitNet):
 
     def fit(
         self, examples: Examples, schedule: Schedule, stream: Stream, secrets: Secrets, tick: Tick
-    ) -> None:
+    ) -> Ints:
         start = zeros(self.layout.size)
         for secret in secrets.values():  # each party's share has half the variance
             start += to_fixed(self.layout.initial_weights(secret) / np.sqrt(2), MASTER_BITS)
@@ -40,9 +40,8 @@ class SealedNet(SplitNet):
                 yield self._batch(examples, rows, weight)
 
         task = Training(layout=self.layout, schedule=schedule)
-        self.weights, is_sound = task.run(self._engine, start, batches())
-        if not is_sound:
-            raise diverged()
+        self.weights, has_diverged = task.run(self._engine, start, batches())
+        return has_diverged
 
     def forward(self, inputs: Floats, heads: range) -> Ints:
         task = Inference(layout=self.layout, rows=len(inputs), first_head=heads.start, stop_head=heads.stop)

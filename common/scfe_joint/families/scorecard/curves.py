@@ -54,10 +54,8 @@ class Curve:
             rank_of = {label: rank for rank, label in enumerate(effect.order if effect else ())}
             places = np.array([rank_of.get(fold(label), np.nan) for label in column.categories], float)
         else:
-            codes, numbers = (
-                column.encode(np.array(column.codes[:_MOST_CODES]))[:, 0],
-                column.quantities(cells),
-            )
+            codes = column.encode(np.array(column.codes[:_MOST_CODES]))[:, 0]
+            numbers = column.quantities(cells)
             scores = column.encode(numbers[~np.isnan(numbers)])[:, 0]
             places = knots = knots_of(scores if len(scores) else np.zeros(1), _KNOTS)
         size = len(knots) + len(codes) + column.has_missing if len(knots) else column.width
@@ -75,9 +73,8 @@ class Curve:
             along = principal_components(on_curve, [_smooth_prior(ordered)], room).matrix
         table = np.zeros((size, input_count(column)))
         # A state starts from the average of the curve, so one that is never seen says nothing.
-        table[~is_state, : along.shape[1]] = along - shares[~is_state] @ along / (
-            shares[~is_state].sum() or 1
-        )
+        average = shares[~is_state] @ along / (shares[~is_state].sum() or 1)
+        table[~is_state, : along.shape[1]] = along - average
         table[is_state, room:] = _STATE_PRIOR * np.eye(is_state.sum())
         return cls(knots, codes, table - shares @ table, np.array(along.shape[1] if effect else 0))
 

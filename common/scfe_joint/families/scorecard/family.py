@@ -1,7 +1,6 @@
 """The scorecard: each party makes a few inputs of each column, and their weights are trained on shares."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +11,11 @@ from scfe_core.type_aliases import Bools, Floats, Ints, Tick
 from scfe_core.wire.link import Link
 from scfe_joint.families.common.features.blocks import BLOCK_SHARE, Block
 from scfe_joint.families.common.features.principal_components import FITTING_ROWS, principal_components
-from scfe_joint.families.common.regression_generator import train_generator
+from scfe_joint.families.common.linear_family import LinearFamily, LinearScorer, LocalPart
 from scfe_joint.families.common.serialisation import arrays_of, from_arrays
 from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS, Prior
 from scfe_joint.families.common.shares.ridge_solver import SYSTEM_BITS, WEIGHT_BITS
-from scfe_joint.families.interface import Family, Parts, own_inputs
+from scfe_joint.families.interface import Parts
 from scfe_joint.families.scorecard.curves import Curve, input_count
 from scfe_joint.families.scorecard.shares.points import ScorecardInference, ScorecardShape
 from scfe_joint.families.scorecard.shares.training import (
@@ -26,34 +25,19 @@ from scfe_joint.families.scorecard.shares.training import (
     ScorecardTraining,
     feature_count,
 )
-from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import effects_of
-from scfe_joint.model.predictor import Examples, Generator, Scorer
+from scfe_joint.model.predictor import Examples
 from scfe_joint.model.shares.partial_scores import STORED_BITS
 from scfe_joint.model.shares.softmax import inverse_softmax
-from scfe_joint.model.storage.store import Model
-from scfe_joint.protocol.party import Party
 from scfe_mpc.engine import BOTH, ClearEngine, Engine, Owner
 from scfe_mpc.fixed_point import from_fixed, to_fixed, zeros
 
 _STEPS_IN_ALL = 200
 """Of one party's monotone columns, so that they fit among its features."""
 _BIAS_PRIOR = 30.0
-_CHUNK_ROWS = 16_384
 
 
-class LocalPart(NamedTuple):
-    """What one party makes alone: what it stores, and its arguments to the training on shares."""
-
-    own: Arrays
-    alices: Mixed
-    bobs: Mixed
-    labels: Ints
-    has_outcome: Ints
-    prior: Prior
-
-
-class Scorecard(Family):
+class Scorecard(LinearFamily):
     room_in_log_odds, room_in_errors = 0.35, 0.14  # every member misses the same interactions
     most_classes, is_additive = 2, True
 
@@ -64,14 +48,14 @@ class Scorecard(Family):
         shape = ScorecardShape.model_validate(widths | {"classes": setup.classes})
         return ScorecardTraining(shape=shape, rows=min(setup.training_rows, MAX_TOP_ROWS))
 
-    def train(self, party: Party, model: Model, training: Examples, tick: Tick) -> Arrays:
-        own, hers, his, labels, has_outcome, prior = self.local_part(
-            party.side, party.config, model.schema, training
-        )
-        return own | {"weights": self.task.run(party.engine, hers, his, labels, has_outcome, prior, tick)}
-
     def local_part(
-        self, side: Owner, config: DataPartyConfig, schema: Schema, training: Examples
+        self,
+        side: Owner,
+        config: DataPartyConfig,
+        schema: Schema,
+        training: Examples,
+        rng: np.random.Generator,
+        tick: Tick,
     ) -> LocalPart:
         """Alice also trains a scorecard of her own columns here, for when Bob does not answer."""
         task, effects = self.task, effects_of(config, schema)
@@ -80,14 +64,10 @@ class Scorecard(Family):
             Curve.fit(own, values[:, at], effects.get(at), most_steps)
             for at, own in enumerate(schema.columns)
         ]
-        own = {
-            name: array
-            for at, curve in enumerate(curves)
-            for name, array in arrays_of(curve, f"curve {at}").items()
-        }
-        inputs = from_fixed(
-            ScorecardScorer(self.setup, {side: own}, ClearEngine()).inputs(side, training.encode(values))
-        )
+        own: Arrays = {}
+        for at, curve in enumerate(curves):
+            own |= arrays_of(curve, f"curve {at}")
+        inputs = self._inputs(side, own, training.encode(values))
         is_step = np.concatenate(
             [np.zeros(0, bool), *(np.arange(c.table.shape[1]) < c.steps for c in curves)]
         )
@@ -113,17 +93,15 @@ class Scorecard(Family):
         return LocalPart(own | {"alone": weights.sum(axis=1)}, mixed, task.nothing("bob"), *known, prior)
 
     def predictor(self, parts: Parts, engine: Engine, peer: Link | None) -> "ScorecardScorer":
-        return ScorecardScorer(self.setup, parts, engine)
-
-    def train_generator(self, party: Party, model: Model, training: Examples, tick: Tick) -> Generator:
-        return train_generator(party, model, training, tick)
+        return ScorecardScorer(self.setup, self.task.shape, parts, engine)
 
     def alone(self, own: Arrays, training: Examples, held_out: Examples, tick: Tick) -> Floats:
-        inputs = self.predictor({"alice": own}, ClearEngine(), None).inputs(
-            "alice", held_out.encode(held_out.values)
-        )
+        inputs = self._inputs("alice", own, held_out.encode(held_out.values))
         weights = from_fixed(own["alone"], STORED_BITS)
-        return np.asarray(weights[0] + from_fixed(inputs) @ weights[1:, None])
+        return np.asarray(weights[0] + inputs @ weights[1:, None])
+
+    def _inputs(self, side: Owner, own: Arrays, encoded: Floats) -> Floats:
+        return from_fixed(self.predictor({side: own}, ClearEngine(), None).inputs(side, encoded))
 
 
 def _mix(inputs: Floats, is_step: Bools, count: int, *, has_bias: bool) -> tuple[Mixed, Floats]:
@@ -144,16 +122,9 @@ def _mix(inputs: Floats, is_step: Bools, count: int, *, has_bias: bool) -> tuple
     return Mixed(features, to_fixed(unmixing, UNMIXING_BITS)), gain * penalties
 
 
-class ScorecardScorer(Scorer):
+class ScorecardScorer(LinearScorer):
     shape: ScorecardShape
-
-    def __init__(self, setup: Setup, parts: Parts, engine: Engine) -> None:
-        super().__init__(setup.heads, "alice")
-        self.shape, self._setup, self._parts, self._engine = Scorecard(setup).task.shape, setup, parts, engine
-
-    @property
-    def shared_weights(self) -> Ints:
-        return np.asarray(np.sum([own["weights"] for own in self._parts.values()], axis=0))
+    chunk_rows = 16_384
 
     def column_inputs(self, side: Owner, at: int, encoded: Floats) -> Ints:
         """The inputs of that party's column number `at`, from that column alone. The peer gets zeros."""
@@ -162,19 +133,10 @@ class ScorecardScorer(Scorer):
         return to_fixed(from_arrays(Curve, self._parts[side], f"curve {at}")(encoded))
 
     def inputs(self, side: Owner, encoded: Floats) -> Ints:
-        *columns, _ = np.hsplit(
-            encoded, np.cumsum([own.width for own in self._setup.own_columns(side)], dtype=int)
-        )
-        return np.hstack(
-            [zeros(len(encoded), 0), *(self.column_inputs(side, *own) for own in enumerate(columns))]
-        )
+        ends = np.cumsum([own.width for own in self._setup.own_columns(side)], dtype=int)
+        inputs = [self.column_inputs(side, at, own) for at, own in enumerate(np.hsplit(encoded, ends)[:-1])]
+        return np.hstack([zeros(len(encoded), 0), *inputs])
 
-    def predict(self, examples: Examples, tick: Tick = lambda _: None) -> Ints:
-        chunks, own = [], own_inputs(self._setup, self._parts)
-        for start in range(0, len(examples), _CHUNK_ROWS):
-            tick(start / len(examples))
-            encoded = examples.encode(examples.values[start : start + _CHUNK_ROWS])
-            halves = (self.inputs(side, encoded[:, own.get(side, slice(0))]) for side in BOTH)
-            task = ScorecardInference(shape=self.shape, rows=len(encoded))
-            chunks.append(task.run(self._engine, self.shared_weights, *halves))
-        return np.vstack(chunks)
+    def _infer(self, hers: Ints, his: Ints) -> Ints:
+        task = ScorecardInference(shape=self.shape, rows=len(hers))
+        return task.run(self._engine, self.shared_weights, hers, his)

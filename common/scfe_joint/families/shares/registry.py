@@ -1,23 +1,30 @@
-"""Registers each model family: the type of its shape on the wire, and how the search scores with it."""
+"""Finds each family's shape and partial scores: the class `NamePartialScores` in `name/shares/`."""
 
+import functools
+import operator
+from importlib import import_module
+from typing import TYPE_CHECKING, get_args
+
+from scfe_core.config.sections.study import ModelKind
 from scfe_core.type_aliases import Ints
-from scfe_joint.families.deep.shares.network_layout import Layout
-from scfe_joint.families.deep.shares.partial_scores import DeepPartialScores
-from scfe_joint.families.scorecard.shares.points import Points, ScorecardShape
-from scfe_joint.families.wide.shares.partial_scores import WidePartialScores
-from scfe_joint.families.wide.shares.top_model import TopShape
-from scfe_joint.model.shares.partial_scores import PartialScores
+from scfe_joint.model.shares.partial_scores import ModelShape, PartialScores
 from scfe_mpc.engine import Engine
 
-Shape = TopShape | Layout | ScorecardShape
+_CLASSES = [
+    getattr(
+        import_module(f"scfe_joint.families.{name}.shares.partial_scores"), f"{name.title()}PartialScores"
+    )
+    for name in get_args(ModelKind)
+]
+_CLASS_OF_SHAPE = {own.shape_type: own for own in _CLASSES}
+
+if TYPE_CHECKING:
+    Shape = ModelShape
+else:  # on the wire it is one of the families' own types
+    Shape = functools.reduce(operator.or_, _CLASS_OF_SHAPE)
 
 
 def partial_scores_of(engine: Engine, shape: Shape, weights: Ints) -> PartialScores:
-    """The scorer for a model of this `shape`, of whose `weights` the caller holds a share."""
-    match shape:
-        case TopShape():
-            return WidePartialScores(engine, shape, weights)
-        case ScorecardShape():
-            return Points(engine, shape, weights)
-        case Layout():
-            return DeepPartialScores(engine, shape, weights)
+    """For a model of this `shape`, of whose `weights` the caller holds a share."""
+    scores: PartialScores = _CLASS_OF_SHAPE[type(shape)](engine, shape, weights)
+    return scores

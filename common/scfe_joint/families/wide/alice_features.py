@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from scfe_core.config.parties import Device
-from scfe_core.type_aliases import Bools, Floats, Ints, Tick
-from scfe_joint.families.common.boosted_trees import Nets, Trees, as_top_logits
-from scfe_joint.families.common.features.basis_functions import Inputs, Kernel, Ramps, monotone_ramps
+from scfe_core.type_aliases import Floats, Ints, Tick
+from scfe_joint.families.common.boosted_trees import Trees
+from scfe_joint.families.common.features.basis_functions import InputKinds, Kernel, Ramps, monotone_ramps
 from scfe_joint.families.common.features.blocks import PRODUCT_SHARE, Block, Smooth, in_chunks
 from scfe_joint.families.common.features.principal_components import (
     FITTING_ROWS,
@@ -18,6 +18,7 @@ from scfe_joint.families.common.features.principal_components import (
 )
 from scfe_joint.families.common.shares.ensemble_training import Prior, no_prior
 from scfe_joint.families.common.shares.ridge_solver import SYSTEM_BITS, WEIGHT_BITS, WEIGHT_LIMIT
+from scfe_joint.families.wide.experts import Experts
 from scfe_joint.families.wide.shares.top_model import ALICE_FACTOR_BITS, FACTORS, TopInputs, TopShape
 from scfe_joint.families.wide.shares.top_model_training import strengths
 from scfe_joint.model.shares.partial_scores import MEMBERS
@@ -41,7 +42,7 @@ class Factors:
 
     @classmethod
     def fit(
-        cls, encoded: Floats, logits: Floats, inputs: Inputs, slopes: Floats, rng: np.random.Generator
+        cls, encoded: Floats, logits: Floats, inputs: InputKinds, slopes: Floats, rng: np.random.Generator
     ) -> Self:
         from scipy.linalg import block_diag
 
@@ -71,23 +72,6 @@ class Factors:
 
 
 @dataclass(frozen=True)
-class Experts:
-    trees: Trees
-    nets: Nets
-    is_free: Bools
-    classes: Ints
-
-    def logits(self, encoded: Floats, member: int) -> Floats:
-        """The trees' logits, and then the network's."""
-        scores = self.trees(encoded, member), self.nets(encoded, member)
-        return np.hstack([as_top_logits(own, int(self.classes)) for own in scores])
-
-    def free_logits(self, encoded: Floats, member: int) -> Floats:
-        """The network's, blind to the inputs that have an effect."""
-        return as_top_logits(self.nets(encoded * self.is_free, member), int(self.classes))
-
-
-@dataclass(frozen=True)
 class AliceBottom:
     experts: Experts
     smooth: Smooth
@@ -102,12 +86,12 @@ class AliceBottom:
         encoded: Floats,
         labels: Floats,
         top_rows: int,
-        inputs: Inputs,
+        inputs: InputKinds,
         device: Device,
         rng: np.random.Generator,
         tick: Tick,
     ) -> tuple[Self, TopInputs, Prior]:
-        """The experts learn from all the rows. The half is for the first `top_rows`, and there each row
+        """The experts learn from all the rows. The inputs are for the first `top_rows`, and there each row
         has the logits of the experts that left it out, or the top would trust them too much."""
         from scfe_joint.families.wide.network_training import train_nets
 
@@ -135,8 +119,8 @@ class AliceBottom:
         prior.is_non_negative[free.shape[1] : shape.alice] = inputs.sign.any()
         start = np.clip(_passing_on(block, shape.logits), -WEIGHT_LIMIT, WEIGHT_LIMIT)
         prior.start[: shape.alice] = to_fixed(start, WEIGHT_BITS)
-        half = TopInputs(to_fixed(features), factors(encoded, free_logits))
-        return cls(experts, smooth, one_way, block, factors), half, prior
+        top_inputs = TopInputs(to_fixed(features), factors(encoded, free_logits))
+        return cls(experts, smooth, one_way, block, factors), top_inputs, prior
 
     def top_inputs(self, encoded: Floats) -> TopInputs:
         members, free, ramps = range(MEMBERS), _free(self.smooth, encoded), self.one_way(encoded)

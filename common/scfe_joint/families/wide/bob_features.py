@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from scfe_core.type_aliases import Floats
-from scfe_joint.families.common.features.basis_functions import Inputs, Ramps, monotone_ramps
+from scfe_joint.families.common.features.basis_functions import InputKinds, Ramps, monotone_ramps
 from scfe_joint.families.common.features.blocks import LANDMARKS, PRODUCT_SHARE, Block, Smooth
 from scfe_joint.families.common.features.principal_components import bounded, gain, shrinking
 from scfe_joint.families.common.shares.ensemble_training import Prior, no_prior
@@ -31,12 +31,12 @@ class BobBottom:
 
     @classmethod
     def fit(
-        cls, shape: TopShape, encoded: Floats, inputs: Inputs, rng: np.random.Generator
+        cls, shape: TopShape, encoded: Floats, inputs: InputKinds, rng: np.random.Generator
     ) -> tuple[Self, Prior]:
         path = strengths(shape.classes)
         strength = path[0] / 2
         one_way = monotone_ramps(encoded, inputs, shape.bob // 4)
-        metric = inputs.scales * _togetherness(encoded[:_DEPENDENCE_ROWS], inputs)[inputs.column]
+        metric = inputs.scales * _kernel_weights(encoded[:_DEPENDENCE_ROWS], inputs)[inputs.column]
         smooth = Smooth.fit(encoded, inputs, metric, LANDMARKS, shape.bob - len(one_way.inputs), rng)
         free = smooth(encoded)
         block, penalties = Block.fit(free, one_way(encoded), strength)
@@ -60,7 +60,7 @@ class BobBottom:
         )
 
 
-def _togetherness(encoded: Floats, inputs: Inputs) -> Floats:
+def _kernel_weights(encoded: Floats, inputs: InputKinds) -> Floats:
     """How much each column counts in the kernel, by how far it depends on any other (Cramér's V).
 
     A kernel resolves few dimensions. Columns that act jointly, such as two coordinates, mostly vary jointly

@@ -9,8 +9,8 @@ from torch.nn import functional
 from scfe_core.config.parties import Device
 from scfe_core.torch_setup import one_thread, torch_device
 from scfe_core.type_aliases import Floats, Ints, Tick
-from scfe_joint.families.common.boosted_trees import Nets
-from scfe_joint.families.common.features.basis_functions import Inputs
+from scfe_joint.families.common.features.basis_functions import InputKinds
+from scfe_joint.families.wide.experts import Nets
 from scfe_joint.model.shares.partial_scores import MEMBERS
 
 _HIDDEN = (64, 32)
@@ -24,7 +24,7 @@ def train_nets(
     encoded: Floats,
     labels: Floats,
     classes: int,
-    inputs: Inputs,
+    inputs: InputKinds,
     device: Device,
     rng: np.random.Generator,
     tick: Tick,

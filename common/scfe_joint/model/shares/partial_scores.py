@@ -2,7 +2,7 @@
 parts of the other's."""
 
 from abc import ABC, abstractmethod
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from scfe_core.type_aliases import Ints
 from scfe_mpc.engine import Owner
@@ -32,6 +32,10 @@ class ModelShape(Protocol):
 
 
 class PartialScores(ABC):
+    """A family's is made from an engine, a shape of its `shape_type`, and a share of the weights."""
+
+    shape_type: ClassVar[type]
+
     @abstractmethod
     def weigh(self, owner: Owner, inputs: Ints) -> Ints:
         """Shares, with a row for each row of `inputs`. Choosing among rows may come after this."""

@@ -90,12 +90,10 @@ class Auc(Task):
 
 
 class ScoreCheck(Task):
-    """Opens to Alice whether a shared score reaches each of her secret thresholds."""
-
-    thresholds: int = Field(ge=1, le=3)
+    """Opens to Alice whether a shared score reaches each of her two secret thresholds."""
 
     def deal(self, engine: Engine) -> None:
-        self.run(engine, zeros(1), zeros(self.thresholds))
+        self.run(engine, zeros(1), zeros(2))
 
     def run(self, engine: Engine, score: Ints, thresholds: Ints) -> list[bool]:
         engine.announce(self)

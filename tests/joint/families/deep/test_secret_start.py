@@ -9,6 +9,7 @@ from scfe_joint.families.deep import family
 from scfe_joint.families.deep.family import model_layout
 from scfe_joint.families.deep.plain import PlainNet
 from scfe_joint.families.deep.sealed import SealedNet
+from scfe_joint.families.deep.shares import split_net
 from scfe_joint.model.predictor import Examples
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.training import steps, synthetic_columns
@@ -24,7 +25,7 @@ STUDY = {"network": STILL, "generator_network": STILL, "synthesizer_epochs": 1, 
 def any_score_passes():
     """An untrained network may score so badly, by chance, that it counts as diverged."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(family.Deep, "diverged_score", -np.inf)
+        patch.setattr(split_net, "LOWEST_SCORE", -(2**20))
         yield
 
 

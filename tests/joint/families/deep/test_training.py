@@ -126,11 +126,12 @@ def test_the_two_shares_of_the_initial_weights_keep_their_variance():
     assert from_fixed(weights).var() == pytest.approx(layout.initial_weights(secrets()["bob"]).var(), rel=0.1)
 
 
-@pytest.mark.parametrize("kind", [SealedNet, PlainNet])
-def test_divergence_is_an_error(kind):
+def test_divergence_is_an_error_in_plain_mode_and_leaves_no_weights_on_shares():
     inputs, labels = data([VALUE])
+    wild = SCHEDULE.model_copy(update={"peak_rate": 100, "decay": 0})
     with pytest.raises(TrainingError, match="diverged"):
-        fit_split(kind, CASES[0], inputs, labels, SCHEDULE.model_copy(update={"peak_rate": 100, "decay": 0}))
+        fit_split(PlainNet, CASES[0], inputs, labels, wild)
+    assert not fit_split(SealedNet, CASES[0], inputs, labels, wild)[0].any()
 
 
 def test_a_head_never_depends_on_inputs_that_it_may_not_see():

@@ -9,7 +9,6 @@ from scfe_core.config.parties import AliceConfig, BobConfig
 from scfe_core.errors import InputError
 from scfe_joint.families.common.shares.ensemble_training import Prior
 from scfe_joint.families.scorecard.family import Scorecard
-from scfe_joint.families.scorecard.shares.points import Points
 from scfe_joint.model.predictor import Examples
 from scfe_joint.model.shares.partial_scores import LOGIT_BITS, STORED_BITS
 from scfe_mpc.engine import BOTH, ClearEngine
@@ -84,14 +83,14 @@ def test_the_points_add_up_to_the_logit_exactly_and_average_to_nothing(rehearsal
             peer = getattr(engine, "_peer", None)
             return array * (isinstance(engine, ClearEngine) or (peer is not None and peer.name != side))
 
-        shared = Points(engine, scorer.shape, weights)
-        columns = [
-            shared.of_members(side, own(side, part[:, span]), [at]).sum(axis=1)
-            for side, part in zip(BOTH, inputs, strict=True)
-            for at, span in enumerate(scorer.shape.spans(side))
-        ]
-        whole = shared.of_members("bob", own("bob", inputs[1])).sum(axis=1)
-        return np.column_stack([np.full(len(values), shared.base.sum()), *columns, whole])
+        def of(side, part, span=slice(None)):
+            only = np.zeros_like(part)
+            only[:, span] = part[:, span]
+            return scorer.shape.points(engine, side, own(side, only), weights).sum(axis=1)
+
+        parts = zip(BOTH, inputs, strict=True)
+        columns = [of(side, part, span) for side, part in parts for span in scorer.shape.spans(side)]
+        return np.column_stack([np.full(len(values), weights[0].sum() << 16), *columns, of("bob", inputs[1])])
 
     found = run(points, scorer.shared_weights)
     assert np.array_equal(found, points(ClearEngine(), scorer.shared_weights))
@@ -138,6 +137,8 @@ def test_without_a_helper_it_equals_the_clear_twin_and_nothing_overflows(tmp_pat
             load_config(rehearsal.config(side), kind),
             own.schema,
             Examples(own.rows.table.values[rows.training], own.schema.encode, own_labels),
+            None,
+            None,
         )
         for side, kind, own, own_labels in (
             ("alice", AliceConfig, twin.alice, labels),

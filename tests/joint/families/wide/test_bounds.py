@@ -115,7 +115,7 @@ def test_the_largest_inputs_and_weights_fit_a_prediction(classes):
             ("bob", np.full(FACTORS, FEATURE_LIMIT), BOB_FACTOR_BITS),
         )
     )
-    outputs = from_fixed(TopInference(shape=shape, rows=1).run(engine, weights, *halves))[0]
+    outputs = from_fixed(TopInference(shape=shape, rows=1).run(engine, weights, *map(np.hstack, halves)))[0]
     assert outputs == pytest.approx(
         1.0 * (signs > 0) if classes else WEIGHT_LIMIT * (505 * 16 + 208 * 4), rel=1e-3
     )

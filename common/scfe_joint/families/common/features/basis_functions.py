@@ -23,7 +23,7 @@ _CLUSTERED_ROWS = 8192
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputKinds:
     """What each of a schema's encoded inputs is."""
 
     column: Ints
@@ -116,7 +116,7 @@ class Ramps:
         )
 
 
-def splines(encoded: Floats, inputs: Inputs) -> tuple[Ramps, list[Floats]]:
+def splines(encoded: Floats, inputs: InputKinds) -> tuple[Ramps, list[Floats]]:
     """Ramps for the free numbers, and each number's prior: mostly smooth, with some room for steps."""
     numbers = np.flatnonzero(inputs.is_number & inputs.is_free).tolist()
     count = int(np.clip(_KNOTS_IN_ALL // max(1, len(numbers)), _FEWEST_KNOTS, _MOST_KNOTS))
@@ -131,7 +131,7 @@ def splines(encoded: Floats, inputs: Inputs) -> tuple[Ramps, list[Floats]]:
     return Ramps.between(knots), priors
 
 
-def monotone_ramps(encoded: Floats, inputs: Inputs, room: int) -> Ramps:
+def monotone_ramps(encoded: Floats, inputs: InputKinds, room: int) -> Ramps:
     """Ramps that rise with each column's effect. Any sum of them with no negative weight keeps it."""
     bound = np.flatnonzero(inputs.sign).tolist()
     count = int(np.clip(room // max(1, len(bound)), 1, _MOST_ONE_WAY_RAMPS))

@@ -1,13 +1,13 @@
 """A party's block of the top's features: free ones, then ones whose weights must keep their sign."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from scfe_core.type_aliases import Floats, Ints
-from scfe_joint.families.common.features.basis_functions import Inputs, Kernel, Ramps, splines
+from scfe_joint.families.common.features.basis_functions import InputKinds, Kernel, Ramps, splines
 from scfe_joint.families.common.features.principal_components import (
     FITTING_ROWS,
     Affine,
@@ -41,7 +41,7 @@ class Smooth:
     def fit(
         cls,
         encoded: Floats,
-        inputs: Inputs,
+        inputs: InputKinds,
         metric: Floats,
         landmarks: int,
         count: int,
@@ -91,9 +91,7 @@ class Block:
         penalties = np.append(of_free.penalties, of_tied.penalties * tied_gain**2)
         unit = cls(of_free.scales, explained, of_tied.scales * tied_gain, np.array(1.0))
         whole_gain = np.sqrt(BLOCK_SHARE) * gain(unit(free, tied), penalties, strength)
-        return cls(
-            unit.free_scales, explained, unit.tied_scales, np.array(whole_gain)
-        ), penalties * whole_gain**2
+        return replace(unit, gain=np.array(whole_gain)), penalties * whole_gain**2
 
     def __call__(self, free: Floats, tied: Floats) -> Floats:
         return np.hstack([self.free_part(free), self.tied_part(free, tied)])

@@ -1,4 +1,4 @@
-"""The wide model's generator under shares: a ridge regression of each of Bob's columns on Alice's features
+"""The linear models' generator on shares: a ridge regression of each of Bob's columns on Alice's features
 F and on his own earlier columns Q.
 
 Each party whitens its own inputs, so F'F and Q'Q are identities, and only K = F'Q is shared. For targets T,
@@ -87,9 +87,8 @@ class Regression(Task):
         )
         of_bob = self._solve(engine, through_alice, means[self.features :, inputs:])
         explained = engine.product(matmul, coupling, engine.mask(of_bob)[0])
-        return engine.truncate(
-            (means[: self.features, inputs:] << WEIGHT_BITS) - explained, SYSTEM_BITS
-        ), of_bob
+        of_alice = engine.truncate((means[: self.features, inputs:] << WEIGHT_BITS) - explained, SYSTEM_BITS)
+        return of_alice, of_bob
 
     def _solve(self, engine: Engine, through_alice: Ints, own_moments: Ints) -> Ints:
         inputs = self.seen[-1]

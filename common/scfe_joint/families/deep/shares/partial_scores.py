@@ -1,4 +1,4 @@
-"""The Split-NN's logits for many pairs of one half row of Alice's and one of Bob's."""
+"""The Split-NN's logits for many pairs of a row of Alice's and a row of Bob's."""
 
 import numpy as np
 
@@ -12,7 +12,9 @@ from scfe_mpc.fixed_point import FRACTION_BITS, matmul
 
 
 class DeepPartialScores(PartialScores):
-    """The first layer is a sum of the two halves' parts. There is one member."""
+    """The first layer is a sum of the two parties' parts. There is one member."""
+
+    shape_type = Layout
 
     def __init__(self, engine: Engine, layout: Layout, weights: Ints) -> None:
         self._engine, self._layout = engine, layout

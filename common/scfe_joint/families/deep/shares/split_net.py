@@ -18,6 +18,8 @@ from scfe_mpc.task import Task
 
 MASTER_BITS = 2 * FRACTION_BITS
 """Weights are updated at twice their precision in use, or small steps would round to nothing."""
+LOWEST_SCORE = -3.0
+"""A held-out R² below it means that training has failed."""
 _RATE_BITS = 24
 _LOGIT_GAP_BITS = OUTPUT_BITS + FRACTION_BITS + 1
 
@@ -39,8 +41,8 @@ class Training(Task):
         batch = Batch(zeros(self.schedule.batch_size, self.layout.width), labels, labels)
         self.run(engine, zeros(self.layout.size), (batch for _ in range(self.schedule.steps)))
 
-    def run(self, engine: Engine, master: Ints, batches: Iterable[Batch]) -> tuple[Ints, bool]:
-        """The trained weights, and at Alice whether they are sound."""
+    def run(self, engine: Engine, master: Ints, batches: Iterable[Batch]) -> tuple[Ints, Ints]:
+        """Shares of the trained weights, and of a one if they have diverged. They are then all zero."""
         engine.announce(self)
         scales = self.layout.rate_scales()
         limit = int(to_fixed(GRADIENT_LIMIT * self.schedule.batch_size, MASTER_BITS))
@@ -56,7 +58,22 @@ class Training(Task):
             )
             master = master + velocity
         weights = engine.truncate(master)
-        return weights, _is_sound(engine, self.layout, weights)
+        is_sound = _is_sound(engine, self.layout, weights)
+        return engine.multiply(is_sound, weights), engine.constant(1) - is_sound
+
+
+class DivergenceCheck(Task):
+    """Opens one bit to Alice, for both networks together: whether training has failed."""
+
+    def deal(self, engine: Engine) -> None:
+        self.run(engine, zeros(1), zeros(1))
+
+    def run(self, engine: Engine, diverged_networks: Ints, score: Ints) -> bool:
+        """Both are shares: of how many networks have diverged, and of the model's held-out R² or AUC."""
+        engine.announce(self)
+        is_useful = engine.at_least_zero(score - engine.constant(to_fixed(LOWEST_SCORE))).share
+        has_failed = engine.at_least_zero(diverged_networks - is_useful, 2).share
+        return bool(engine.open(has_failed, "divergence", ("alice",))[0])
 
 
 class Inference(Task):
@@ -142,10 +159,10 @@ def _errors(engine: Engine, layout: Layout, outputs: Ints, batch: Batch) -> Ints
     return errors
 
 
-def _is_sound(engine: Engine, layout: Layout, weights: Ints) -> bool:
-    """Opens one bit, to Alice: whether the weights are so small that no input can ever overflow.
+def _is_sound(engine: Engine, layout: Layout, weights: Ints) -> Ints:
+    """A share of whether the weights are so small that no input can ever overflow.
 
-    Inputs are bounded, so a pass with the weights' sizes bounds every activation. It runs on whole
+    InputKinds are bounded, so a pass with the weights' sizes bounds every activation. It runs on whole
     numbers, rounded up, and cannot itself overflow until after one of its checks has failed.
     """
     sizes = 2 * engine.relu(weights) - weights
@@ -159,5 +176,4 @@ def _is_sound(engine: Engine, layout: Layout, weights: Ints) -> bool:
         if shortcut is None:
             bounds, shortcut = np.hsplit(bounds, [layout.hidden[0]])
     passed = engine.at_least_zero(np.concatenate(margins)).share
-    all_passed = engine.at_least_zero(passed.sum(keepdims=True) - engine.constant(len(passed)), 32)
-    return not engine.open(engine.constant(1) - all_passed.share, "divergence", ("alice",))[0]
+    return engine.at_least_zero(passed.sum(keepdims=True) - engine.constant(len(passed)), 32).share

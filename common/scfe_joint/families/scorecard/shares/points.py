@@ -6,7 +6,6 @@ The inputs f_j have mean zero over the training rows, so a column's points are m
 applicant. Each of five members has weights of its own, divided by five, so the members add up to the model.
 """
 
-from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Annotated, Literal
 
@@ -16,7 +15,7 @@ from pydantic import Field
 from scfe_core.limits import MAX_CATEGORIES, MAX_COLUMNS
 from scfe_core.type_aliases import Ints, Record
 from scfe_joint.model.shares.link_function import class_weights
-from scfe_joint.model.shares.partial_scores import MEMBERS, STORED_BITS, PartialScores
+from scfe_joint.model.shares.partial_scores import MEMBERS, STORED_BITS
 from scfe_mpc.engine import BOTH, Engine, Owner
 from scfe_mpc.fixed_point import FRACTION_BITS, matmul, zeros
 from scfe_mpc.task import Task
@@ -47,43 +46,10 @@ class ScorecardShape(Record):
         """Where each of that party's columns lies among its inputs."""
         return [slice(*ends) for ends in pairwise([0, *accumulate(self.widths(owner))])]
 
-
-class Points(PartialScores):
-    """Every result is a share with `LOGIT_BITS`. The `owner` gives its inputs, and the others give zeros."""
-
-    def __init__(self, engine: Engine, shape: ScorecardShape, weights: Ints) -> None:
-        self._engine, self._shape = engine, shape
-        self._weights = dict(zip(BOTH, np.split(weights[1:], [shape.inputs("alice")]), strict=True))
-        self.base: Ints = weights[0] << FRACTION_BITS
-        """Each member's part of the average applicant's logit."""
-
-    def of_members(self, owner: Owner, inputs: Ints, columns: Sequence[int] | None = None) -> Ints:
-        """By row and member: the points of the owner's `columns` together, by default of all.
-
-        `inputs` holds those columns' inputs only. The difference of two settings' inputs gives the gain.
-        """
-        weights, spans = self._weights[owner], self._shape.spans(owner)
-        return self._times(
-            owner, inputs, weights if columns is None else np.vstack([weights[spans[at]] for at in columns])
-        )
-
-    def logits(self, hers: Ints, his: Ints) -> Ints:
-        """A column of the model's logits."""
-        totals = (
-            self._times(owner, inputs, self._weights[owner].sum(axis=1, keepdims=True))
-            for owner, inputs in zip(BOTH, (hers, his), strict=True)
-        )
-        return np.asarray(sum(totals) + self.base.sum())
-
-    def weigh(self, owner: Owner, inputs: Ints) -> Ints:
-        return self.of_members(owner, inputs)
-
-    def join(self, hers: Ints, his: Ints, first: Ints, second: Ints) -> Ints:
-        return np.asarray(hers[:, first] + his[:, second] + self.base)[..., None]
-
-    def _times(self, owner: Owner, inputs: Ints, weights: Ints) -> Ints:
-        engine = self._engine
-        return engine.product(matmul, engine.mask_own(owner, inputs), engine.mask(weights)[0])
+    def points(self, engine: Engine, owner: Owner, inputs: Ints, weights: Ints) -> Ints:
+        """Shares, with `LOGIT_BITS`, of that party's `inputs` times its rows of the `weights`."""
+        own = np.split(weights[1:], [self.inputs("alice")])[BOTH.index(owner)]
+        return engine.product(matmul, engine.mask_own(owner, inputs), engine.mask(own)[0])
 
 
 class ScorecardInference(Task):
@@ -91,10 +57,13 @@ class ScorecardInference(Task):
     rows: int = Field(ge=1, le=1 << 16)
 
     def deal(self, engine: Engine) -> None:
-        halves = (zeros(self.rows, self.shape.inputs(owner)) for owner in BOTH)
-        self.run(engine, zeros(*self.shape.stored_shape), *halves)
+        inputs = (zeros(self.rows, self.shape.inputs(owner)) for owner in BOTH)
+        self.run(engine, zeros(*self.shape.stored_shape), *inputs)
 
     def run(self, engine: Engine, weights: Ints, hers: Ints, his: Ints) -> Ints:
         engine.announce(self)
-        logits = Points(engine, self.shape, weights).logits(hers, his)
+        totals = weights.sum(axis=1, keepdims=True)
+        logits = np.tile(totals[0] << FRACTION_BITS, (self.rows, 1))
+        for owner, own in zip(BOTH, (hers, his), strict=True):
+            logits += self.shape.points(engine, owner, own, totals)
         return class_weights(engine, engine.truncate(logits, STORED_BITS), self.shape.classes)

@@ -1,4 +1,4 @@
-"""The wide model's logits for many pairs of one half row of Alice's and one of Bob's."""
+"""The wide model's logits for many pairs of a row of Alice's and a row of Bob's."""
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from scfe_mpc.fixed_point import matmul
 
 
 class WidePartialScores(PartialScores):
+    shape_type = TopShape
+
     def __init__(self, engine: Engine, shape: TopShape, weights: Ints) -> None:
         self._engine = engine
         self._each = MEMBERS * shape.logits
@@ -34,7 +36,7 @@ class WidePartialScores(PartialScores):
         return np.asarray(logits.reshape(len(hers), len(first), MEMBERS, -1))
 
     def _products(self, many: Ints, few: Ints, axes: tuple[int, ...]) -> Ints:
-        """Of every half with every other. The weights meet the side with fewer halves first."""
+        """Of every row with every other. The weights meet the side with fewer rows first."""
         engine, (batches, count, _) = self._engine, few.shape
         left, right = engine.mask(many, few.reshape(-1, FACTORS))
         weights = self._of_products.view(lambda part: part.transpose(axes).reshape(FACTORS, -1))

@@ -16,7 +16,7 @@ from scfe_core.limits import MAX_CLASSES
 from scfe_core.type_aliases import Ints, Record
 from scfe_joint.model.shares.link_function import class_weights, logit_count
 from scfe_joint.model.shares.partial_scores import MEMBERS, STORED_BITS
-from scfe_mpc.engine import BOTH, Engine, Masked, Owner
+from scfe_mpc.engine import BOTH, Engine, Owner
 from scfe_mpc.fixed_point import FRACTION_BITS, matmul, zeros
 from scfe_mpc.task import Task
 
@@ -79,12 +79,14 @@ class TopInference(Task):
     rows: int = Field(ge=1, le=1 << 16)
 
     def deal(self, engine: Engine) -> None:
-        halves = (blank_top_inputs(self.rows, self.shape.inputs(owner) - FACTORS) for owner in BOTH)
-        self.run(engine, zeros(*self.shape.stored_shape), *halves)
+        inputs = (zeros(self.rows, self.shape.inputs(owner)) for owner in BOTH)
+        self.run(engine, zeros(*self.shape.stored_shape), *inputs)
 
-    def run(self, engine: Engine, weights: Ints, hers: TopInputs, his: TopInputs) -> Ints:
+    def run(self, engine: Engine, weights: Ints, hers: Ints, his: Ints) -> Ints:
+        """`hers` and `his` are each party's features, followed by its factors."""
         engine.announce(self)
-        (alice, a), (bob, b) = _masked_inputs(engine, hers, his)
+        masked = map(engine.mask_own, BOTH, (hers, his))
+        (alice, a), (bob, b) = ((own[:, :-FACTORS], own[:, -FACTORS:]) for own in masked)
         of_alice, of_bob, of_products = engine.mask(
             *(part.sum(axis=-2) for part in spread(self.shape, weights))
         )
@@ -95,11 +97,6 @@ class TopInference(Task):
         by_factor = partners.view(lambda part: part.reshape(self.rows, FACTORS, -1))
         logits += engine.product(np.multiply, a[:, :, None], by_factor).sum(axis=1)
         return class_weights(engine, engine.truncate(logits, STORED_BITS), self.shape.classes)
-
-
-def _masked_inputs(engine: Engine, hers: TopInputs, his: TopInputs) -> list[tuple[Masked, Masked]]:
-    whole = engine.mask_own("alice", np.hstack(hers)), engine.mask_own("bob", np.hstack(his))
-    return [(half[:, :-FACTORS], half[:, -FACTORS:]) for half in whole]
 
 
 def spread(shape: TopShape, weights: Ints) -> tuple[Ints, Ints, Ints]:

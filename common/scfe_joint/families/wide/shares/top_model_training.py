@@ -27,8 +27,8 @@ class TopTraining(Task):
     def deal(self, engine: Engine) -> None:
         shape, rows = self.shape, self.rows
         prior = no_prior(shape.width, shape.logits)
-        halves = blank_top_inputs(rows, shape.alice), blank_top_inputs(rows, shape.bob)
-        self.run(engine, *halves, zeros(rows, shape.logits), zeros(rows), prior)
+        inputs = blank_top_inputs(rows, shape.alice), blank_top_inputs(rows, shape.bob)
+        self.run(engine, *inputs, zeros(rows, shape.logits), zeros(rows), prior)
 
     def run(
         self,
@@ -48,11 +48,9 @@ class TopTraining(Task):
         engine.announce(self)
 
         def design(rows: slice) -> Masked:
-            half, b = (
-                engine.mask_own("alice", np.hstack([part[rows] for part in hers])),
-                engine.mask_own("bob", his.factors[rows]),
-            )
-            alice, a, (first, second) = half[:, :-FACTORS], half[:, -FACTORS:], self.shape.pairs
+            masked = engine.mask_own("alice", np.hstack([part[rows] for part in hers]))
+            b = engine.mask_own("bob", his.factors[rows])
+            alice, a, (first, second) = masked[:, :-FACTORS], masked[:, -FACTORS:], self.shape.pairs
             (bob,) = engine.mask(engine.keep(has_outcome[rows, None], his.features[rows]))
             (products,) = engine.mask(engine.product(np.multiply, a[:, first], b[:, second]))
             return Masked.side_by_side(alice, bob, products)
