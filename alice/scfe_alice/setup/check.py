@@ -39,7 +39,7 @@ def check(node: NodeCheck, config: AliceConfig) -> None:
     check_matched_ids(findings, config, set(loaded.table.ids) if loaded else None)
     with findings.catching("study"):
         check_synthesizer(config.study.synthesizer)
-        if sys.platform == "darwin" and config.study.model != "deep":  # elsewhere torch brings OpenMP
+        if sys.platform == "darwin" and not config.study.networks:  # elsewhere torch brings OpenMP
             load_lightgbm()
     if config.study.protection == "plain":
         findings.add("warning", "study", PLAIN_WARNING)

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from scfe_core.config.sections.study import Candidates, ModelKind, Protection, Release, Reveal
+from scfe_core.config.model_families import ModelKind
+from scfe_core.config.sections.study import Candidates, Protection, Release, Reveal
 from scfe_joint.results import Result
 from scfe_mpc.engine import Owner
 

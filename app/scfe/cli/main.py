@@ -10,6 +10,7 @@ import typer
 from scfe.cli import notice_commands
 from scfe_core.cli.console import new_app, run, show, tell
 from scfe_core.cli.options import AsJson, ReportFile, with_options
+from scfe_core.config.model_families import ModelKind
 from scfe_core.errors import InputError
 from scfe_core.setup import options as option
 
@@ -63,7 +64,7 @@ def demo(
         str | None, typer.Option(metavar="ID", help="Whom to explain. By default, one who falls short.")
     ] = None,
     model: Annotated[
-        Literal["wide", "scorecard", "deep"] | None,
+        ModelKind | None,
         typer.Option(help="The most accurate (the default), an additive scorecard, or the paper's Split-NN."),
     ] = None,
     no_helper: NoHelper = False,

@@ -135,7 +135,7 @@ def _introduce(rehearsal: Rehearsal, dataset: Dataset, choices: Choices) -> None
 
 
 def _narrate(study: Study, step: str) -> AbstractContextManager[Tick]:
-    tell(_DEEP_TRAINING[study.protection] if (step, study.model) == ("train", "deep") else _STEPS[step])
+    tell(_DEEP_TRAINING[study.protection] if step == "train" and study.networks else _STEPS[step])
     return show_step(step)
 
 

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from scfe_core.config.sections.study import Candidates, ModelKind, Protection
+from scfe_core.config.model_families import ModelKind
+from scfe_core.config.sections.study import Candidates, Protection
 from scfe_core.type_aliases import Cell, Kind
 from scfe_joint.results import Result
 

@@ -27,6 +27,8 @@ class Family(ABC):
     """Whether a column's `effect` makes the model monotone in it."""
     can_fall_back: ClassVar[bool] = True
     """Whether training leaves Alice a part that predicts without Bob."""
+    has_experts: ClassVar[bool] = False
+    """Whether Alice's features include flexible models that she has trained on her outcome."""
     most_classes: ClassVar[int] = MAX_CLASSES
     is_additive: ClassVar[bool] = False
     """Whether a logit is a sum of points, one for each column."""

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from scfe_core.config.sections.study import ModelKind
+from scfe_core.config.model_families import ModelKind
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.interface import Family
 from scfe_joint.model.metadata import Setup

@@ -11,9 +11,7 @@ from scfe.auditing.attacker.targets import People, outcome_secret, predicted_by_
 from scfe.auditing.results import Membership, Trace
 from scfe.clear_twin import Twin
 from scfe_core.type_aliases import Floats
-from scfe_joint.families.common.features.basis_functions import Ordinals
-from scfe_joint.families.common.serialisation import from_arrays
-from scfe_joint.families.wide.bob_features import BobBottom
+from scfe_joint.families.lookup import family_of
 
 _EACH = 2000
 _FALSE_ALARMS = 0.01
@@ -67,11 +65,8 @@ def _straightness(twin: Twin, whole: Floats, answers: Floats) -> Floats | None:
 
 def _distance_to_landmarks(twin: Twin, his: Floats) -> Floats | None:
     """It reads them from Bob's state, so it finds what the best probing could."""
-    if twin.setup.preparation.model != "wide":
-        return None
-    smooth = from_arrays(BobBottom, twin.bob.parts, "bottom").smooth
-    encoded = from_arrays(Ordinals, twin.bob.parts, "ordinals")(twin.bob.schema.encode(his))
-    return -np.asarray(smooth.kernel(encoded * smooth.metric).max(axis=1)).round(6)
+    nearness = family_of(twin.setup).nearest_landmark(twin.bob.parts, twin.bob.schema.encode(his))
+    return None if nearness is None else -nearness.round(6)
 
 
 def _figure(trace: Trace, members: Floats, held_out: Floats) -> Membership:

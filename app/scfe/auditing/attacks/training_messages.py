@@ -26,7 +26,7 @@ from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_core.wire.frames import Frame
 from scfe_core.wire.link import Block
 from scfe_joint.families.deep.family import model_layout, training_stream
-from scfe_joint.families.deep.plain import Soundness
+from scfe_joint.families.lookup import family_of
 from scfe_joint.model.shares.partial_scores import MEMBERS
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.model.storage.registry import stored_models
@@ -48,20 +48,18 @@ class Phase(NamedTuple):
 
 
 class Recorder:
-    """Keeps the arrays that the other data party sends. A deep model's soundness check parts them."""
+    """Keeps the arrays that the other data party sends."""
 
     def __init__(self) -> None:
-        self.parts: list[Arrays] = [[]]
+        self.arrays: Arrays = []
         self._body = bytearray()
 
     def __call__(self, sender: str, frame: Frame) -> None:
         block = frame.parse(Block) if sender != "helper" and frame.holds(Block) else None
-        if frame.holds(Soundness) or (block and block.purpose == "divergence"):
-            self.parts.append([])
-        elif block and np.dtype(block.dtype).itemsize > 1:  # arrays of bytes are the alignment's
+        if block and np.dtype(block.dtype).itemsize > 1:  # arrays of bytes are the alignment's
             self._body += frame.body
             if len(self._body) == math.prod(block.shape) * np.dtype(block.dtype).itemsize:
-                self.parts[-1].append(np.frombuffer(self._body, block.dtype).reshape(block.shape))
+                self.arrays.append(np.frombuffer(self._body, block.dtype).reshape(block.shape))
                 self._body = bytearray()
 
 
@@ -84,10 +82,7 @@ def attack_training(
 def _attack(
     hers: Model, his: Model, recorders: dict[Owner, Recorder], names: set[str], protection: Protection
 ) -> list[Figure]:
-    if len(recorders["bob"].parts) < len(recorders["alice"].parts):  # a sealed check opens to her alone
-        (arrays,), trained = recorders["bob"].parts, len(recorders["alice"].parts[0])
-        recorders["bob"].parts = [arrays[:trained], arrays[trained:]]
-    phases_of = _deep_phases if hers.setup.preparation.model == "deep" else _fold_phases
+    phases_of = _split_nn_phases if hers.setup.preparation.networks else _fold_phases
     wanted: dict[Owner, list[Secret]] = {
         "alice": [
             Secret.of(column, at, his.rows.table.values[:, at])
@@ -98,7 +93,7 @@ def _attack(
     }
     figures = []
     for side, model in zip(BOTH, (hers, his), strict=True):
-        phases = phases_of(model, recorders[side].parts)
+        phases = phases_of(model, recorders[side].arrays)
         groups = [People.of(hers, his, own.rows) for own in phases]
         for secret in wanted[side]:
             scored = []
@@ -134,10 +129,10 @@ def _short_study(twin: Twin, rows: list[int], protection: Protection) -> Abstrac
     """Both tables get Alice's IDs, so that it is all the same how the parties' people were linked."""
     preparation, outcome = twin.setup.preparation, twin.outcome.column.field
     study = Study(model=preparation.model, seed=preparation.seed)
-    if preparation.model == "deep" or protection == "plain":
+    if preparation.networks or protection == "plain":
         training, _ = split_rows(len(rows), preparation.seed)
         network = Network(layers=preparation.network.layers, epochs=1, batch_size=len(training))
-        study = Study(model="deep", protection=protection, network=network, seed=preparation.seed)
+        study = Study(protection=protection, network=network, seed=preparation.seed)
     hers, his = (model.rows.table.take(rows) for model in twin.models.values())
     hers = Table(
         hers.ids, (*hers.fields, outcome), np.column_stack([hers.values, twin.alice.rows.outcomes[rows]])
@@ -161,26 +156,29 @@ def _until_trained(step: str) -> Iterator[Tick]:
         yield tick
 
 
-def _deep_phases(model: Model, parts: Sequence[Arrays]) -> list[Phase]:
+def _split_nn_phases(model: Model, arrays: Arrays) -> list[Phase]:
     """The order of the batch is public. Sealed inputs arrive flat, and in one array with the weights."""
-    setup, training = model.setup, model.rows.training
-    stream = training_stream(setup.preparation.seed, model_layout(setup))
+    setup, training, held_out = model.setup, model.rows.training, model.rows.held_out
+    layout = model_layout(setup)
+    stream = training_stream(setup.preparation.seed, layout)
     schedule = Schedule.of(setup.preparation.network, len(training))
     batch = training[next(schedule.batches(len(training), stream))]
+    first_shapes = (len(held_out) * (layout.width + 1) + layout.size,), (len(held_out), layout.shapes[0][1])
+    scoring = next((at for at, array in enumerate(arrays) if array.shape in first_shapes), len(arrays))
     return [
-        Phase(rows, _per_person(arrays, len(rows), model_layout(setup).size))
-        for rows, arrays in zip((batch, model.rows.held_out), parts, strict=True)
+        Phase(rows, _per_person(own, len(rows), layout.size))
+        for rows, own in ((batch, arrays[:scoring]), (held_out, arrays[scoring:]))
     ]
 
 
-def _fold_phases(model: Model, parts: Sequence[Arrays]) -> list[Phase]:
-    """A few arrays arrive first for each fold. One holds the rows' weights, and then Bob's features; with
-    `wide`, two follow it, and with a scorecard one. Scoring begins with the next half of the held-out rows.
+def _fold_phases(model: Model, arrays: Arrays) -> list[Phase]:
+    """A few arrays arrive first for each fold. One holds the rows' weights, and then Bob's features. One
+    follows it, and one more for any products. Scoring begins with the next array of the held-out rows.
     """
-    (arrays,), held_out = parts, model.rows.held_out
+    held_out = model.rows.held_out
     folds = [model.rows.training[member::MEMBERS] for member in range(MEMBERS)]
     weights = next(at for at, array in enumerate(arrays) if array.ndim == 1)
-    each = weights + (3 if model.setup.preparation.model == "wide" else 2)
+    each = weights + (2 if family_of(model.setup).is_additive else 3)
     by_fold, later = list(arrays[: each * MEMBERS]), arrays[each * MEMBERS :]
     by_fold[weights::each] = [
         flat[len(fold) :] for flat, fold in zip(by_fold[weights::each], folds, strict=True)

@@ -6,6 +6,7 @@ from itertools import product
 from scfe.auditing.attacker.targets import PEER
 from scfe.auditing.attacks.answers import LEVELS, QUESTIONS
 from scfe.auditing.results import Audit, Figure, most_exposed
+from scfe_joint.families.lookup import family_named
 from scfe_mpc.engine import BOTH, Owner
 
 _WORTH_CHANGING = 0.05
@@ -103,8 +104,7 @@ def _training(audit: Audit) -> Iterator[str]:
     elif not leaks:
         yield "The attack on training gains nothing even in plain mode, so it says little on this table."
     elif not _worst_leak(sealed):
-        plain_mode = "in plain mode" if audit.settings.kind == "deep" else "with a plain `deep` model"
-        yield f"Sealed training gave the attack nothing. Keep it: {plain_mode}, {in_plain}."
+        yield f"Sealed training gave the attack nothing. Keep it: with a plain Split-NN, {in_plain}."
 
 
 def _predictions(audit: Audit) -> Iterator[str]:
@@ -187,7 +187,7 @@ def _membership(audit: Audit) -> Iterator[str]:
     leaks = [membership for membership in audit.membership if membership.is_leak]
     for leak in leaks:
         cause, advice = _TRACES[leak.trace]
-        if leak.trace == "error" and audit.settings.kind == "wide":
+        if leak.trace == "error" and family_named(audit.settings.kind).has_experts:
             advice += " Alice's experts fit their rows closely; `model: deep` usually shows less."
         yield (
             f"{cause} (AUC {leak.auc.value:.2f}). At 1% false alarms, that names {leak.found:.1%} of them. "

@@ -5,12 +5,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from scfe_core.config.model_families import SPLIT_NN, ModelKind
 from scfe_core.config.value_types import ConfigPath
 from scfe_core.limits import MAX_CHANGES, MAX_K, MAX_ROWS, MAX_SYNTHETIC_ROWS
 from scfe_core.type_aliases import Record
 
 Protection = Literal["sealed", "plain"]
-ModelKind = Literal["wide", "scorecard", "deep"]
 Synthesizer = Literal["chain", "ctgan", "tvae", "copula"]
 Generator = Literal["independent", "sample", "regress"]
 Candidates = Literal["sparse", "pool"]
@@ -59,15 +59,18 @@ class Preparation(Record):
     seed: int = Field(0, ge=0, lt=2**32)
 
     @model_validator(mode="after")
-    def _networks_go_with_deep(self) -> Self:
+    def _networks_go_with_a_split_nn(self) -> Self:
         for name in ("protection", *_NETWORKS):
-            if self.model != "deep" and getattr(self, name) != Preparation.model_fields[name].default:
-                raise ValueError(f"this `{name}` goes with `model: deep`, not with `model: {self.model}`")
+            if self.model != SPLIT_NN and getattr(self, name) != Preparation.model_fields[name].default:
+                raise ValueError(
+                    f"this `{name}` goes with `model: {SPLIT_NN}`, not with `model: {self.model}`"
+                )
         return self
 
     @property
     def networks(self) -> dict[str, Network]:
-        return {name: getattr(self, name) for name in _NETWORKS if self.model == "deep"}
+        """Empty unless the model is a Split-NN."""
+        return {name: getattr(self, name) for name in _NETWORKS if self.model == SPLIT_NN}
 
 
 class Search(Record):
@@ -89,12 +92,12 @@ class Study(Preparation, Search):
 
     @model_validator(mode="before")
     @classmethod
-    def _deep_where_implied(cls, given: object) -> object:
+    def _split_nn_where_implied(cls, given: object) -> object:
         """A config that sets a network, or plain mode, need not name the model too."""
         if isinstance(given, dict) and (
             given.get("protection") == "plain" or not given.keys().isdisjoint(_NETWORKS)
         ):
-            return {"model": "deep"} | given
+            return {"model": SPLIT_NN} | given
         return given
 
     @property

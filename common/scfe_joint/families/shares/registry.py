@@ -5,7 +5,7 @@ import operator
 from importlib import import_module
 from typing import TYPE_CHECKING, get_args
 
-from scfe_core.config.sections.study import ModelKind
+from scfe_core.config.model_families import ModelKind
 from scfe_core.type_aliases import Ints
 from scfe_joint.model.shares.partial_scores import ModelShape, PartialScores
 from scfe_mpc.engine import Engine

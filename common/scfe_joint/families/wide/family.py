@@ -39,6 +39,7 @@ _BOTTOMS = {"alice": AliceBottom, "bob": BobBottom}
 
 class Wide(LinearFamily):
     room_in_log_odds, room_in_errors = 0.25, 0.14
+    has_experts = True
 
     @cached_property
     def shape(self) -> TopShape:
