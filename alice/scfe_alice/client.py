@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from scfe_alice.connection import Connector
+from scfe_alice.connection import Connect, Connector
 from scfe_alice.ledger_entries import LedgerEntries
 from scfe_alice.progress import show_step
 from scfe_alice.query.batch_results import Batch
@@ -36,23 +36,16 @@ from scfe_joint.model.storage.registry import current_model_id, make_current, na
 from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.results import IssuedNotice
 from scfe_joint.protocol import messages
-from scfe_joint.protocol.messages import LinkRequest, Remove, Saved, Synthetic
+from scfe_joint.protocol.messages import Remove, Saved
 from scfe_joint.protocol.party import PLAIN_WARNING, Party, Reporter, silently
-from scfe_joint.results import (
-    Attribution,
-    Explanation,
-    Prediction,
-    Prepared,
-    Refreshed,
-    StoredModel,
-)
+from scfe_joint.results import Attribution, Explanation, Prediction, Prepared, Refreshed, StoredModel
 
 if TYPE_CHECKING:
     from scfe_alice.training.link import Linked
 
 _PROMOTION = "promotion"
 """The lock that keeps a model from becoming current while it is being removed."""
-_UPKEEP_SECONDS = 3600
+_MAINTENANCE_SECONDS = 3600
 _NOT_PROMOTED = (
     "the model was not promoted, since it is no better than a guess; to use it all the same, run "
     '`scfe-alice promote CONFIG %(model)s`, or in Python `alice.promote("%(model)s")`'
@@ -83,12 +76,12 @@ class Alice:
     ) -> None:
         self.config = config if isinstance(config, AliceConfig) else load_config(Path(config), AliceConfig)
         reporter = progress if callable(progress) else show_step if progress else silently
-        self._database = Records.of(self.config)
-        self._state = self._database.state
+        self._records = Records.of(self.config)
+        self._state = self._records.state
         self._connector = Connector(self.config, self._state, reporter, observer)
-        self._present, self._directory = LiveTable(self.config), DirectoryCopy(self._state)
+        self._live_table, self._directory = LiveTable(self.config), DirectoryCopy(self._state)
         self._loaded: tuple[Model, int] | None = None
-        self._upkeep_due = 0.0
+        self._maintenance_due = 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -107,11 +100,9 @@ class Alice:
 
     def link(self) -> "Linked":
         """Counts the people whom both hold, by key. It costs one of Bob's `max_prepares`."""
-        from scfe_alice.training import link
+        from scfe_alice.training.link import link
 
-        own = link.link_inputs(self.config)
-        with self._job(LinkRequest()) as party, self._records("link", None).attempt():
-            return link.link(party, own)
+        return link(self.config, self._recorded("link"))
 
     def prepare(self, *, fresh: bool = False, promote: bool = True) -> Prepared:
         """Aligns, trains, and makes the synthetic rows. Finished steps are kept, unless `fresh`.
@@ -119,34 +110,30 @@ class Alice:
         With `promote`, the model becomes the current one, unless it is no better than a guess. To use such a
         model all the same, pass its name to the method `promote`.
         """
-        from scfe_alice.training import prepare
+        from scfe_alice.training.prepare import PrepareJob
 
         meter = Meter()
-        with self._database.models_lock():
-            plan = prepare.PrepareInputs.of(self.config, self._state, is_fresh=fresh)
-            with self._job(
-                plan.request, plan.request.preparation.protection, len(plan.own.table.ids)
-            ) as party:
-                model, steps = prepare.prepare(party, plan, lambda own: self._records("prepare", own).done())
+        with self._records.models_lock():
+            job = PrepareJob(self.config, self._state, is_fresh=fresh)
+            with self._job(job.request, self.config.study.protection, len(job.own.table.ids)) as party:
+                model, steps = job.run(party, lambda own: self._entries("prepare", own).done())
                 cost = meter.lap(party.peer)
             if promote and model.trained.beats_guess is False:
                 log.warning(_NOT_PROMOTED, {"model": model.id})
             elif promote:
-                make_current(self._database, model)
-        return model_summaries.prepared(model, steps, cost, plan.warnings)
+                make_current(self._records, model)
+        return model_summaries.prepared(model, steps, cost, job.table_warnings)
 
     def refresh(self, *, model: str | None = None, accept_shift: bool = False) -> Refreshed:
         """Reads and aligns both tables again, and keeps the model, so that new people can be explained.
 
         A column of Alice's that is newly all blank, or in other units, is refused unless `accept_shift`.
         """
-        from scfe_alice.training.refresh import RefreshInputs
+        from scfe_alice.training.refresh import refresh
 
-        meter = Meter()
-        with self._database.models_lock():
-            plan = RefreshInputs.of(self.config, self._model(model))
-            with self._job(plan.request) as party, self._records("refresh", plan.model).attempt():
-                return plan.run(party, meter, accept_shift=accept_shift)
+        with self._records.models_lock():
+            stored = self._model(model)
+            return refresh(self.config, stored, self._recorded("refresh", stored), accept_shift=accept_shift)
 
     def predict(
         self, ids: Ids, *, fall_back: bool = False, **options: Unpack[RequestOptions]
@@ -220,17 +207,17 @@ class Alice:
         return self.answer(Request("attribute", ids, model=model, each=each, of_class=of_class))
 
     def answer(self, request: Request) -> list[Any]:
-        """What the four methods above call, and the service."""
+        """Answers any request about people. The four methods above, the commands and the service call it."""
         if request.action == "explain":
             self._connector.backend.warm()
         self._run_maintenance()
         config, model = self.config, self._model(request.model)
         model.load_for_queries()
-        rows = request_rows(config, self._present, model, request)
-        fall_back = FallBack(config, request, rows, self._present) if request.fall_back else None
+        rows = request_rows(config, self._live_table, model, request)
+        fall_back = FallBack(config, request, rows, self._live_table) if request.fall_back else None
         detail = f"reveal: {config.reveal}" if request.action == "explain" else None
-        entries = self._records(request.action, model, detail)
-        batch = Batch(request, rows, self._database, ErasedPeople(config), entries, fall_back)
+        entries = self._entries(request.action, model, detail)
+        batch = Batch(request, rows, self._records, ErasedPeople(config), entries, fall_back)
         job = QueryJob(config, batch, self._directory)
         with batch.running():
             job.run(partial(self._job, protection=model.setup.preparation.protection))
@@ -252,9 +239,8 @@ class Alice:
         from scfe_alice.validation.validate import ValidationInputs
 
         meter, stored = Meter(), self._model(model)
-        plan = ValidationInputs.of(self.config, stored, by, against, on_newer=newer)
-        with self._measuring(stored, by, plan.request) as party:
-            return plan.run(party, meter)
+        inputs = ValidationInputs.of(self.config, stored, by, against, on_newer=newer)
+        return inputs.run(self._recorded("validate", stored, by), meter)
 
     def inspect(
         self,
@@ -274,8 +260,8 @@ class Alice:
         from scfe_alice.validation.validate import ValidationInputs
 
         stored = self._model(model)
-        validation = ValidationInputs.of(self.config, stored, by, against, on_newer=newer)
-        return write_report(self.config, validation, Path(out), purpose, partial(self._measuring, stored, by))
+        inputs = ValidationInputs.of(self.config, stored, by, against, on_newer=newer)
+        return write_report(self.config, inputs, Path(out), purpose, self._recorded("inspect", stored, by))
 
     def synthetic(self, out: str | os.PathLike[str], *, model: str | None = None) -> int:
         """Writes the synthetic rows, with Bob's columns, to the CSV file `out`. Returns their number."""
@@ -284,50 +270,49 @@ class Alice:
 
         stored = self._model(model)
         check_csv_path(Path(out), self.config.data.path)
-        with self._job(Synthetic(model=stored.id)) as party, self._records("synthetic", stored).attempt():
-            return export_synthetic(party, stored, Path(out))
+        return export_synthetic(stored, Path(out), self._recorded("synthetic", stored))
 
     def models(self) -> list[StoredModel]:
         """The complete ones, oldest first."""
-        return model_summaries.listed(self._database)
+        return model_summaries.listed(self._records)
 
     def promote(self, model: str | None = None) -> StoredModel:
         """Makes a model the current one. Without `model`, goes back to the one that was current before."""
-        with self._database.lock(_PROMOTION):
-            model = model or current_model_id(self._database, "previous")
+        with self._records.lock(_PROMOTION):
+            model = model or current_model_id(self._records, "previous")
             if model is None:
                 raise StateError("no other model was current before this one")
-            stored = open_model(self._database, model)
+            stored = open_model(self._records, model)
             stored.verify()
-            with self._database.writing():
-                replace(self._records("promote", stored), peer="nobody").done()
-                make_current(self._database, stored)
+            with self._records.writing():
+                replace(self._entries("promote", stored), peer="nobody").done()
+                make_current(self._records, stored)
         return model_summaries.described(stored, stored.id)
 
     def remove(self, models: str | Sequence[str], *, at_bob: bool = True) -> None:
         """Deletes models for good, with their rows: first at Bob, and then here."""
-        with self._database.models_lock(), self._database.lock(_PROMOTION):
+        with self._records.models_lock(), self._records.lock(_PROMOTION):
             names = tuple(dict.fromkeys([models] if isinstance(models, str) else models))
             stored = [named_model(self._state, name) for name in names]
-            if current_model_id(self._database) in names:
+            if current_model_id(self._records) in names:
                 raise InputError("the current model cannot be removed", "`promote` another one first")
             if at_bob:
                 with self._job(checked(Remove, {"models": names}, "the request")) as party:
                     party.peer.receive(Saved)
             for own in stored:
-                self._records("remove", own).done()
+                self._entries("remove", own).done()
                 own.remove()
 
     def _model(self, model_id: str | None) -> Model:
-        model = open_model(self._database, model_id)
+        model = open_model(self._records, model_id)
         loaded = self._loaded  # read once, since another thread may want another model
         if not loaded or (loaded[0].id, loaded[1]) != (model.id, model.revision):
             self._loaded = loaded = model, model.revision
         return loaded[0]
 
     def _run_maintenance(self) -> None:
-        if time.time() > self._upkeep_due:
-            self._upkeep_due = time.time() + _UPKEEP_SECONDS
+        if time.time() > self._maintenance_due:
+            self._maintenance_due = time.time() + _MAINTENANCE_SECONDS
             run_maintenance(self.config)
 
     def _job(
@@ -339,13 +324,19 @@ class Alice:
             log.warning(PLAIN_WARNING)
         return self._connector.job(request, rows)
 
-    @contextmanager
-    def _measuring(self, model: Model, by: str | None, request: messages.Request) -> Iterator[Party]:
-        """The job of `validate` or `inspect`."""
-        entries = self._records(type(request).__name__.lower(), model, by and f"by {by}")
-        with self._job(request, model.setup.preparation.protection) as party, entries.attempt():
-            yield party
+    def _recorded(self, action: str, model: Model | None = None, by: str | None = None) -> Connect:
+        """Opens a job that goes into her ledger, whether Bob grants or refuses it."""
+        entries = self._entries(action, model, by and f"by {by}")
+        runs_model = action in ("validate", "inspect")
+        protection = model.setup.preparation.protection if model and runs_model else "sealed"
 
-    def _records(self, action: str, model: Model | None, detail: str | None = None) -> LedgerEntries:
+        @contextmanager
+        def connect(request: messages.Request) -> Iterator[Party]:
+            with self._job(request, protection) as party, entries.attempt():
+                yield party
+
+        return connect
+
+    def _entries(self, action: str, model: Model | None, detail: str | None = None) -> LedgerEntries:
         peer = self._connector.bob.card.name
-        return LedgerEntries(Ledger(self._database), peer, action, model.id if model else None, detail)
+        return LedgerEntries(Ledger(self._records), peer, action, model.id if model else None, detail)

@@ -3,9 +3,9 @@
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 from scfe_core.config.parties import AliceConfig
 from scfe_core.errors import InputError, PeerError
@@ -19,6 +19,8 @@ from scfe_joint.protocol.control_messages import Finished
 from scfe_joint.protocol.messages import Request, Standby
 from scfe_joint.protocol.party import Party, Reporter
 
+Connect = Callable[[Request], AbstractContextManager[Party]]
+"""Opens the job for a request. Alice checks all that she can before, since an error tells Bob something."""
 _Job = tuple[Party, ExitStack]
 _GRACE_SECONDS = 3
 """To replace the links that a job has taken."""

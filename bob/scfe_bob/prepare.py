@@ -2,6 +2,7 @@
 
 import copy
 import logging
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,23 +11,22 @@ from scfe_bob.policy.opt_outs import withheld_from
 from scfe_core.config.sections.study import Preparation
 from scfe_core.errors import RefusalError
 from scfe_core.limits import MIN_TRAINING_ROWS
-from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.data.drift.gross_shifts import describe_ignored
 from scfe_joint.data.erased_people import ErasedPeople
-from scfe_joint.data.own_table import (
-    read_for_refresh,
-    read_matched_ids,
-    read_own_table,
-    structure_settings,
-)
+from scfe_joint.data.own_table import structure_settings
 from scfe_joint.families.lookup import family_named
 from scfe_joint.jobs import prepare as job
-from scfe_joint.jobs.alignment import AlignmentInputs, Matching, check_matching, count_links, read_identifiers
+from scfe_joint.jobs.alignment import (
+    AlignmentInputs,
+    Matching,
+    check_matching,
+    count_links,
+    read_inputs,
+)
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import kept_effects, why_unoriented
 from scfe_joint.model.storage.store import STEPS, Model, digest_inputs
-from scfe_joint.model.storage.table_versions import stamp_of
 from scfe_joint.protocol.messages import Prepare, Refresh, Resume
 from scfe_joint.protocol.party import Party
 
@@ -122,24 +122,13 @@ def link(party: Party, gate: PolicyGate) -> None:
 
 
 def _read_inputs(party: Party, gate: PolicyGate, model: Model | None = None) -> AlignmentInputs:
-    """With a `model`, the table is read as that model's training rows were."""
-    stamp = stamp_of(party.config.data)
-    table, unreadable = (
-        read_for_refresh(party.config, model) if model else (read_own_table(party.config).table, {})
-    )
-    matched = read_matched_ids(party.config)
-    withheld = _withheld(party, gate, table, matched)
-    own = AlignmentInputs(
-        stamp, table, read_identifiers(party.config), matched, gate.policy.max_peer_rows, withheld, unreadable
-    )
+    own = read_inputs(party.config, gate.policy.max_peer_rows, model)
     check_matching(party.peer.receive(Matching), Matching.of(own))
-    return own
-
-
-def _withheld(party: Party, gate: PolicyGate, table: Table, matched: list[str] | None) -> set[str]:
-    """The table comes without the erased, but a list of matched IDs may still name them."""
-    erased = ErasedPeople(party.config).among(matched or ())
-    return erased | withheld_from(gate.policy, party.config.data, table.ids, matched)
+    # The table comes without the erased, but a list of matched IDs may still name them.
+    erased = ErasedPeople(party.config).among(own.matched or ())
+    return replace(
+        own, withheld=erased | withheld_from(gate.policy, party.config.data, own.table.ids, own.matched)
+    )
 
 
 def _describe_study(preparation: Preparation) -> str:

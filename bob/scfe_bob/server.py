@@ -28,46 +28,13 @@ from scfe_joint.governance.erasure import run_maintenance
 from scfe_joint.jobs.query.message_order import run_query
 from scfe_joint.jobs.query.release import run_replay
 from scfe_joint.model.storage.store import Model
+from scfe_joint.protocol import messages
 from scfe_joint.protocol.backends import Backend, disagreement
 from scfe_joint.protocol.control_messages import Finished, Probe
-from scfe_joint.protocol.messages import (
-    Attribute,
-    Explain,
-    Inspect,
-    LinkRequest,
-    Notice,
-    Predict,
-    Prepare,
-    Query,
-    ReadinessProbe,
-    ReadinessReply,
-    Refresh,
-    Remove,
-    Replay,
-    Request,
-    Saved,
-    Standby,
-    Synthetic,
-    Validate,
-)
+from scfe_joint.protocol.messages import Query, ReadinessProbe, ReadinessReply, Request, Standby
 from scfe_joint.protocol.party import Party
 
-_REQUESTS = (
-    Standby,
-    LinkRequest,
-    Prepare,
-    Refresh,
-    Remove,
-    Validate,
-    Inspect,
-    Synthetic,
-    Predict,
-    Explain,
-    Attribute,
-    Notice,
-    Replay,
-)
-_UPKEEP_SECONDS = 3600
+_MAINTENANCE_SECONDS = 3600
 _CACHED_MODELS = 3
 
 log = logging.getLogger(__name__)
@@ -85,7 +52,7 @@ class Bob:
         self._lookup, self._readiness = RowLookup(config), Readiness(config)
         self._cached_model = functools.lru_cache(_CACHED_MODELS)(lambda name, _: Model(self._state, name))
         withheld_from(config.policy, config.data, read_own_ids(config), None)
-        self.server = Server(config.listen, self._endpoint, ("alice",), self._attend)
+        self.server = Server(config.listen, self._endpoint, ("alice",), self._handle)
 
     def serve(self) -> None:
         stopped = threading.Event()
@@ -102,9 +69,9 @@ class Bob:
     def _run_maintenance(self, stopped: threading.Event) -> None:
         while not stopped.is_set():
             run_maintenance(self._config)
-            stopped.wait(_UPKEEP_SECONDS)
+            stopped.wait(_MAINTENANCE_SECONDS)
 
-    def _attend(self, connection: Connection) -> None:
+    def _handle(self, connection: Connection) -> None:
         config = self._config
         with Session(config.timeout, self._observer) as session, ExitStack() as job:
             alice = session.add("alice", connection.socket)
@@ -131,16 +98,11 @@ class Bob:
                     return
                 request = _receive_request(alice)
             action = _action(request)
-            gate = PolicyGate(
-                config.policy,
-                self._ledger,
-                connection.card.name,
-                action,
-                random_bytes(6, "request").hex(),
-            )
-            with gate.recording_refusals(), _naming_faults():
+            name = random_bytes(6, "request").hex()
+            gate = PolicyGate(config.policy, self._ledger, connection.card.name, action, name)
+            with gate.recording_refusals(), _faults_as_refusals():
                 self._check_backend(request)
-                self._grant(joined(), gate, request)
+                self._dispatch(joined(), gate, request)
         log.info("%s %s on model %s is done", action, gate.request, gate.model)
 
     def _check_backend(self, request: Request) -> None:
@@ -148,43 +110,46 @@ class Bob:
         if objection := objection or self._backend.objection(request):
             raise RefusalError(*objection)
 
-    def _grant(self, party: Party, gate: PolicyGate, request: Request) -> None:
+    def _dispatch(self, party: Party, gate: PolicyGate, request: Request) -> None:
         gate.model = getattr(request, "model", None)
-        if isinstance(request, Query):
-            job = QueryJob(self._config, party.peer, gate, self._lookup, self._model(request.model), request)
-            run_query(party, request, job)
-            return
-        if isinstance(request, Replay):
-            run_replay(party.peer, request, StoredReleases(self._records, gate))
-            return
-        if isinstance(request, Synthetic):
-            validate.send_synthetic(party, gate, self._model(request.model))
-            return
-        if isinstance(request, Validate):
-            validate.validate(party, gate, self._model(request.model), request)
-            return
-        # The job before may not have found out yet that it was cut off.
-        with self._records.models_lock(party.session.check):
-            match request:
-                case Prepare():
-                    prepare.prepare(party, gate, request)
-                case Refresh():
-                    prepare.refresh(party, gate, self._model(request.model), request)
-                case LinkRequest():
-                    prepare.link(party, gate)
-                case Remove():
-                    self._remove(party, gate, request)
-                case _:
-                    raise party.peer.fault("stood by twice")
+        match request:
+            case Query():
+                model = self._model(request.model)
+                run_query(
+                    party, request, QueryJob(self._config, party.peer, gate, self._lookup, model, request)
+                )
+            case messages.Replay():
+                run_replay(party.peer, request, StoredReleases(self._records, gate))
+            case messages.Synthetic():
+                validate.send_synthetic(party, gate, self._model(request.model))
+            case messages.Validate():
+                validate.validate(party, gate, self._model(request.model), request)
+            case _:
+                # The job before may not have found out yet that it was cut off.
+                with self._records.models_lock(party.session.check):
+                    self._dispatch_alone(party, gate, request)
 
-    def _remove(self, party: Party, gate: PolicyGate, request: Remove) -> None:
+    def _dispatch_alone(self, party: Party, gate: PolicyGate, request: Request) -> None:
+        match request:
+            case messages.Prepare():
+                prepare.prepare(party, gate, request)
+            case messages.Refresh():
+                prepare.refresh(party, gate, self._model(request.model), request)
+            case messages.LinkRequest():
+                prepare.link(party, gate)
+            case messages.Remove():
+                self._remove(party, gate, request)
+            case _:
+                raise party.peer.fault("stood by twice")
+
+    def _remove(self, party: Party, gate: PolicyGate, request: messages.Remove) -> None:
         """His half is of no use without hers, so he has nothing to refuse."""
         for name in request.models:
             if (model := Model(self._state, name)).folder.exists():
                 gate.model = name
                 gate.record()
                 model.remove()
-        party.peer.send(Saved())
+        party.peer.send(messages.Saved())
 
     def _model(self, model_id: str) -> Model:
         model = Model(self._state, model_id)
@@ -194,18 +159,16 @@ class Bob:
 
 
 def _receive_request(alice: Link) -> Request:
-    return alice.receive(next((kind for kind in _REQUESTS if alice.next_is(kind)), Predict))
+    return alice.receive(next((kind for kind in messages.REQUESTS if alice.next_is(kind)), messages.Predict))
 
 
 def _action(request: Request) -> str:
-    return (
-        "live " * (isinstance(request, Query) and request.is_live_without_consent)
-        + type(request).__name__.removesuffix("Request").lower()
-    )
+    is_live = isinstance(request, Query) and request.is_live_without_consent
+    return "live " * is_live + type(request).__name__.removesuffix("Request").lower()
 
 
 @contextmanager
-def _naming_faults() -> Iterator[None]:
+def _faults_as_refusals() -> Iterator[None]:
     """Alice hears what kind of fault Bob has. Its text names his files, so it stays in his log."""
     try:
         yield

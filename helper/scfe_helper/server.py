@@ -29,7 +29,7 @@ _MAX_CALLERS = 1024
 
 
 @dataclass
-class _Meeting:
+class _Rendezvous:
     first: Connection
     second: Connection | None = None
     is_complete: threading.Event = field(default_factory=threading.Event)
@@ -39,46 +39,46 @@ class Helper:
     def __init__(self, config: HelperConfig, observer: Observer | None = None) -> None:
         self._config = config
         self._observer = observer
-        self._meetings: dict[bytes, _Meeting] = {}
+        self._rendezvous: dict[bytes, _Rendezvous] = {}
         self._lock = threading.Lock()
         self._workers = Workers()
-        self.server = Server(config.listen, Endpoint.of(config), ("alice", "bob"), self._attend, _MAX_CALLERS)
+        self.server = Server(config.listen, Endpoint.of(config), ("alice", "bob"), self._handle, _MAX_CALLERS)
 
     def serve(self) -> None:
         with self._workers.warm():
             self.server.serve_forever()
 
-    def _attend(self, connection: Connection) -> None:
+    def _handle(self, connection: Connection) -> None:
         """The first caller's thread runs the job. The second's only hands its connection over."""
         with self._lock:
-            meeting = self._meetings.setdefault(connection.session_id, _Meeting(connection))
-            if meeting.first is not connection:
-                if meeting.second or meeting.first.card.role == connection.card.role:
+            rendezvous = self._rendezvous.setdefault(connection.session_id, _Rendezvous(connection))
+            if rendezvous.first is not connection:
+                if rendezvous.second or rendezvous.first.card.role == connection.card.role:
                     connection.socket.close()
                     raise PeerError(connection.card.role, "called twice for one job")
-                meeting.second = connection
-                meeting.is_complete.set()
+                rendezvous.second = connection
+                rendezvous.is_complete.set()
                 return
         try:
             with Session(self._config.timeout, self._observer) as session:
                 first = session.add(connection.card.role, connection.socket)
                 deadline = time.monotonic() + self._config.timeout
-                while not meeting.is_complete.wait(0.05) and not first.has_message:
+                while not rendezvous.is_complete.wait(0.05) and not first.has_message:
                     session.check()
                     if time.monotonic() > deadline:  # it may wait at another helper, for ever
                         absent = "bob" if connection.card.role == "alice" else "alice"
                         hint = "both configs must list the same helpers, in the same order"
                         raise PeerError(absent, "did not call this helper for the job", hint)
-                if meeting.second is None:
+                if rendezvous.second is None:
                     first.receive(Probe)
                     return
-                session.add(meeting.second.card.role, meeting.second.socket)
+                session.add(rendezvous.second.card.role, rendezvous.second.socket)
                 assist(session, self._workers)
         finally:
             with self._lock:
-                del self._meetings[connection.session_id]
-            if meeting.second:
-                meeting.second.socket.close()
+                del self._rendezvous[connection.session_id]
+            if rendezvous.second:
+                rendezvous.second.socket.close()
 
 
 def assist(session: Session, workers: Workers) -> None:

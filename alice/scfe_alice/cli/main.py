@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from scfe_alice.cli import query_commands
-from scfe_core.cli.console import new_app, run, serving, show, tell
+from scfe_core.cli.console import new_app, run, serving, show, show_json, tell
 from scfe_core.cli.options import AsJson, ConfigFile, OlderModel, ReportFile
 from scfe_core.errors import InputError
 from scfe_core.setup import options as option
@@ -56,7 +56,6 @@ def _alice(config: Path) -> "Alice":
 def link(config: ConfigFile, as_json: AsJson = False) -> None:
     """Count the people whom both parties hold, by key. It trains nothing, and costs one of `max_prepares`."""
     from scfe_alice.training.link import show_linked
-    from scfe_joint.report.terminal import show_json
 
     with _alice(config) as alice:
         (show_json if as_json else show_linked)(alice.link())
@@ -72,7 +71,7 @@ def prepare(
     as_json: AsJson = False,
 ) -> None:
     """Align the tables, train the model and make synthetic rows."""
-    from scfe_joint.report.terminal import show_json, show_prepared
+    from scfe_joint.report.terminal import show_prepared
 
     with _alice(config) as alice:
         prepared = alice.prepare(fresh=fresh, promote=not no_promote)
@@ -97,8 +96,6 @@ def refresh(
     as_json: AsJson = False,
 ) -> None:
     """Read and align both tables again, and keep the model."""
-    from scfe_joint.report.terminal import show_json
-
     with _alice(config) as alice:
         done = alice.refresh(model=model, accept_shift=accept_shift)
     if as_json:
@@ -133,7 +130,6 @@ def validate(
     """Measure whether Bob's data helps, and how fair the model is. The report is a model card."""
     from scfe_alice.validation.summary import show_validation
     from scfe_joint.report.html_pages import check_report_path
-    from scfe_joint.report.terminal import show_json
 
     if report:
         check_report_path(report)  # before Bob's budget is spent
@@ -159,8 +155,6 @@ def inspect(
     purpose: _Purpose = None,
 ) -> None:
     """Write a sealed model report for a validator: figures, effect curves and sample letters."""
-    from scfe_joint.report.terminal import show_json
-
     with _alice(config) as alice:
         issued = alice.inspect(out, by=by, against=against, newer=newer, purpose=purpose, model=model)
     if as_json:
@@ -200,7 +194,7 @@ def serve(
 @app.command()
 def models(config: ConfigFile, as_json: AsJson = False) -> None:
     """List the stored models, oldest first, and say which is current."""
-    from scfe_joint.report.terminal import show_json, show_models
+    from scfe_joint.report.terminal import show_models
 
     with _alice(config) as alice:
         stored = alice.models()

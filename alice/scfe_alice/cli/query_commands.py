@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from scfe_core.cli.console import show_json
 from scfe_core.cli.options import (
     AsJson,
     ConfigFile,
@@ -165,7 +166,7 @@ def attribute(
 ) -> None:
     """Show how much each column adds to a prediction (Shapley values)."""
     from scfe_alice.client import Alice
-    from scfe_joint.report.terminal import show_attribution, show_json
+    from scfe_joint.report.terminal import show_attribution
 
     with Alice(config) as alice:
         alice.attribute(

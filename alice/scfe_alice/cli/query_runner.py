@@ -10,7 +10,7 @@ import typer
 
 from scfe_alice.client import Alice
 from scfe_alice.query.request import Action, Request
-from scfe_core.cli.console import tell
+from scfe_core.cli.console import show_json, tell
 from scfe_core.config.parties import AliceConfig
 from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError
@@ -23,7 +23,7 @@ from scfe_joint.notice.terminal import show_issued
 from scfe_joint.report.csv_export import check_csv_path, write_csv
 from scfe_joint.report.explanation_page import write_report
 from scfe_joint.report.html_pages import check_report_path
-from scfe_joint.report.terminal import show_explanation, show_json, show_predictions, show_unanswered
+from scfe_joint.report.terminal import show_explanation, show_predictions, show_unanswered
 from scfe_joint.results import Explanation, Unanswered
 
 _SOME_FAILED = 4

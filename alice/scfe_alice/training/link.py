@@ -1,12 +1,11 @@
 """Alice's side of `link`, which counts the people whom both parties hold, and stores nothing."""
 
+from scfe_alice.connection import Connect
 from scfe_core.cli.console import show, show_table
 from scfe_core.config.parties import AliceConfig
 from scfe_joint.data.linkage.identifiers import FieldQuality
-from scfe_joint.data.own_table import read_matched_ids, read_own_table
-from scfe_joint.jobs.alignment import AlignmentInputs, Matching, count_links, read_identifiers
-from scfe_joint.model.storage.table_versions import stamp_of
-from scfe_joint.protocol.party import Party
+from scfe_joint.jobs.alignment import Matching, count_links, read_inputs
+from scfe_joint.protocol.messages import LinkRequest
 from scfe_joint.results import Result
 
 
@@ -21,16 +20,11 @@ class Linked(Result):
     fields: dict[str, FieldQuality]
 
 
-def link_inputs(config: AliceConfig) -> AlignmentInputs:
-    table, matched = read_own_table(config).table, read_matched_ids(config)
-    return AlignmentInputs(
-        stamp_of(config.data), table, read_identifiers(config), matched, config.max_peer_rows
-    )
-
-
-def link(party: Party, own: AlignmentInputs) -> Linked:
-    party.peer.send(Matching.of(own))
-    links = count_links(party, own)
+def link(config: AliceConfig, connect: Connect) -> Linked:
+    own = read_inputs(config, config.max_peer_rows)
+    with connect(LinkRequest()) as party:
+        party.peer.send(Matching.of(own))
+        links = count_links(party, own)
     return Linked(
         matched=len(links.ids),
         by_key=links.by_key,

@@ -2,8 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -12,7 +10,6 @@ from scfe_core.config.parties import AliceConfig
 from scfe_core.errors import InputError
 from scfe_core.limits import MIN_TRAINING_ROWS
 from scfe_core.state.folder import StateFolder
-from scfe_core.tables.table import Table
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.data.own_table import read_matched_ids, read_own_table, structure_settings
@@ -24,13 +21,7 @@ from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import kept_effects, oriented, why_unoriented
 from scfe_joint.model.outcome import Outcome
 from scfe_joint.model.storage.registry import stored_models
-from scfe_joint.model.storage.store import (
-    STEPS,
-    Model,
-    digest_inputs,
-    new_alignment_id,
-    new_model_id,
-)
+from scfe_joint.model.storage.store import STEPS, Model, digest_inputs, new_alignment_id, new_model_id
 from scfe_joint.model.storage.table_versions import stamp_of
 from scfe_joint.protocol.messages import Prepare, Resume
 from scfe_joint.protocol.party import Party
@@ -40,20 +31,10 @@ from scfe_joint.training.synthetic_columns import rows_with_outcomes
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class PrepareInputs:
-    """All that Alice can read and check before she calls anyone."""
+class PrepareJob(job.PrepareRole):
+    """Making it reads and checks all that Alice can before she calls anyone."""
 
-    own: AlignmentInputs
-    target: Table
-    is_oriented: bool
-    inputs: str
-    request: Prepare
-    warnings: tuple[str, ...]
-    """About her table, such as the columns that are left out."""
-
-    @classmethod
-    def of(cls, config: AliceConfig, state: StateFolder, *, is_fresh: bool) -> Self:
+    def __init__(self, config: AliceConfig, state: StateFolder, *, is_fresh: bool) -> None:
         preparation = config.study.preparation
         check_synthesizer(preparation.synthesizer)
         if config.device == "cuda":
@@ -82,38 +63,31 @@ class PrepareInputs:
         old = next((model for model in models if model.manifest.inputs == inputs), None)
         if old and old.is_complete:
             old.verify()
-        request = Prepare(
+        self.request = Prepare(
             preparation=preparation,
             new_model=new_model_id(state),
             old_model=old.id if old else None,
             finished_steps=old.finished_steps if old else 0,
             alignment=new_alignment_id(),
         )
-        return cls(own, target, is_oriented, inputs, request, loaded.warnings)
-
-
-def prepare(
-    party: Party, plan: PrepareInputs, record: Callable[[Model], None]
-) -> tuple[Model, dict[str, float]]:
-    """The model, and the seconds of each step that had to run. `record` writes the ledger's entry."""
-    party.peer.send(Matching.of(plan.own))
-    model, seconds = job.prepare(party, plan.request, _Alice(party, plan, record))
-    for warning in model.warnings:
-        log.warning("%s", warning)
-    return model, seconds
-
-
-class _Alice(job.PrepareRole):
-    def __init__(self, party: Party, plan: PrepareInputs, record: Callable[[Model], None]) -> None:
-        self.own, self.is_oriented = plan.own, plan.is_oriented
-        self._party, self._plan, self._record = party, plan, record
+        self.own, self.is_oriented, self.table_warnings = own, is_oriented, loaded.warnings
+        self._target, self._digest = target, inputs
         self._min_overlap = self._with_outcome = 0
 
+    def run(self, party: Party, record: Callable[[Model], None]) -> tuple[Model, dict[str, float]]:
+        """The model, and the seconds of each step that had to run. `record` writes the ledger's entry."""
+        self._party, self._record = party, record
+        party.peer.send(Matching.of(self.own))
+        model, seconds = job.prepare(party, self.request, self)
+        for warning in model.warnings:
+            log.warning("%s", warning)
+        return model, seconds
+
     def open_model(self, resume: Resume) -> Model:
-        party, request, kept = self._party, self._plan.request, resume.finished_steps
+        party, request, kept = self._party, self.request, resume.finished_steps
         self._min_overlap = resume.min_overlap
         if kept is None:
-            model = Model.create(party.state, request.new_model, self._plan.inputs)
+            model = Model.create(party.state, request.new_model, self._digest)
         elif (
             request.old_model is None
             or kept > request.finished_steps
@@ -132,7 +106,7 @@ class _Alice(job.PrepareRole):
         return model
 
     def accept_rows(self, rows: list[int], training: Ints, held_out: Ints) -> tuple[Outcome, Floats]:
-        target = self._plan.target
+        target = self._target
         outcomes = target.values[rows, 0]
         has_outcome = ~np.isnan(outcomes)
         self._with_outcome = int(has_outcome.sum())

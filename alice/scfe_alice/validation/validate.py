@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from scfe_alice.connection import Connect
 from scfe_alice.goal.decision_rule import DecisionRule
 from scfe_alice.goal.parsing import Goal, parse_goal
 from scfe_alice.query.fall_back.predictions import outputs_alone
@@ -26,7 +27,6 @@ from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.jobs.validate import AlicesInputs, validate
 from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.messages import Validate
-from scfe_joint.protocol.party import Party
 from scfe_joint.validation.cohorts import Cohorts
 from scfe_joint.validation.shares.metric_sums import FEWEST
 
@@ -108,8 +108,9 @@ class ValidationInputs:
         model, newer, has_groups = self.model, len(self.inputs.cohorts.newer), bool(self.figures.groups)
         return Validate(model=model.id, alignment=model.alignment, newer=newer, has_groups=has_groups)
 
-    def run(self, party: Party, meter: Meter) -> Validation:
-        request, sums = validate(party, self.model, self.request, self.inputs)
+    def run(self, connect: Connect, meter: Meter) -> Validation:
+        with connect(self.request) as party:
+            request, sums = validate(party, self.model, self.request, self.inputs)
         return self.figures.completed(sums, model=self.model.id, request=request, **meter.lap(party.peer))
 
 

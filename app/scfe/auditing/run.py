@@ -21,13 +21,12 @@ from scfe.auditing.twin_check import check_twin
 from scfe.clear_twin import Twin
 from scfe.rehearsal import Rehearsal
 from scfe_bob.policy.opt_outs import opted_out
-from scfe_core.cli.console import progress
+from scfe_core.cli.console import progress, show_json
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import BobConfig, default_peer_rows
 from scfe_core.config.sections.study import Policy, Protection, Study
 from scfe_core.errors import InputError
 from scfe_joint.report.html_pages import check_report_path
-from scfe_joint.report.terminal import show_json
 
 ASKED_PEOPLE = 240
 NOTICED_PEOPLE = 40

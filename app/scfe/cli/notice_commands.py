@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scfe_core.cli.console import show, tell
+from scfe_core.cli.console import show, show_json, tell
 from scfe_core.cli.options import AsJson, ReportFile
 from scfe_core.errors import InputError
 
@@ -31,7 +31,6 @@ def open_(
     """Read a notice with the person's code, or a model report with its own. --report is its model card."""
     from scfe.notices import is_report, open_notice, open_report
     from scfe_joint.notice.terminal import show_notice
-    from scfe_joint.report.terminal import show_json
 
     is_model_report = is_report(file)
     if without if is_model_report else report:

@@ -21,7 +21,7 @@ from scfe_alice.goal.default_goal import assumed_goal
 from scfe_alice.goal.parsing import Target, parse_goal
 from scfe_alice.progress import show_step
 from scfe_alice.query.request_rows import NOT_SHARED
-from scfe_core.cli.console import show, tell
+from scfe_core.cli.console import show, show_json, tell
 from scfe_core.config.parties import AliceConfig, BobConfig
 from scfe_core.config.sections.study import Study
 from scfe_core.errors import InputError, PeerRefusedError
@@ -29,7 +29,7 @@ from scfe_core.tables.loading import load_table
 from scfe_core.type_aliases import Floats, Tick
 from scfe_joint.data.own_table import read_own_table, with_found_categories
 from scfe_joint.model.outcome import Outcome
-from scfe_joint.report.terminal import show_explanation, show_json, show_prepared
+from scfe_joint.report.terminal import show_explanation, show_prepared
 from scfe_joint.results import Explanation
 from scfe_joint.search.column_labels import captions_of
 from scfe_joint.training.model_warnings import far_outside

@@ -17,10 +17,9 @@ from scfe.evaluation.report.page import write_evaluation
 from scfe.evaluation.report.summary import show_evaluation
 from scfe.evaluation.results import CounterfactualScores, Evaluation, Method, Source, SyntheticScores
 from scfe.rehearsal import Rehearsal
-from scfe_core.cli.console import progress
+from scfe_core.cli.console import progress, show_json
 from scfe_core.type_aliases import Floats, Tick
 from scfe_joint.report.html_pages import check_report_path
-from scfe_joint.report.terminal import show_json
 
 _PEOPLE = (20, 100)
 _SEARCHED_CELLS = 100_000_000

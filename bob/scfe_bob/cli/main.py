@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scfe_core.cli.console import new_app, run, serving, show, tell
+from scfe_core.cli.console import new_app, run, serving, show, show_json, tell
 from scfe_core.cli.options import AsJson, ConfigFile, Ids, IdsFile
 from scfe_core.errors import InputError
 from scfe_core.setup import options as option
@@ -52,7 +52,6 @@ def consent(
     from scfe_bob.consent.consents import issue_consents, withdraw_consents
     from scfe_core.config.loading import load_config
     from scfe_core.config.parties import BobConfig
-    from scfe_joint.report.terminal import show_json
 
     loaded = load_config(config, BobConfig)
     people = people_named(ids, ids_file, loaded.data)
@@ -89,7 +88,6 @@ def code(
     from scfe_bob.consent.notice_codes import hand_out, hand_out_report_code
     from scfe_core.config.loading import load_config
     from scfe_core.config.parties import BobConfig
-    from scfe_joint.report.terminal import show_json
 
     loaded = load_config(config, BobConfig)
     if request is not None:

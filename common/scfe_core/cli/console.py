@@ -3,6 +3,7 @@
 Everything printed passes through `printable`, and rich's markup is off, so users' text stays text.
 """
 
+import json
 import logging
 import os
 import queue
@@ -28,6 +29,8 @@ from scfe_core.errors import ScfeError
 from scfe_core.processes.parent_watch import follow_starter
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from scfe_core.type_aliases import Tick
 
 _PIPE_WIDTH = 160
@@ -57,6 +60,11 @@ def printable(text: str) -> str:
 def show(text: str = "", style: str = "") -> None:
     """Prints a line of the result."""
     _console(stderr=False).print(Text(printable(text), style), soft_wrap=True)
+
+
+def show_json(result: "BaseModel | Mapping[str, object]") -> None:
+    """One line of ASCII, so that no control character of a cell reaches a terminal."""
+    print(json.dumps(result if isinstance(result, Mapping) else result.model_dump(mode="json")), flush=True)
 
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from scfe_core.cli.console import show
+from scfe_core.cli.console import show, show_json
 from scfe_core.cli.options import AsJson, ConfigFile, Ids, IdsFile, OlderModel
 from scfe_core.tables.id_lists import people_named
 from scfe_joint.governance.records_commands import records_app
@@ -25,7 +25,6 @@ def add_upkeep(app: typer.Typer, role: Literal["alice", "bob"]) -> None:
     def erase(config: ConfigFile, ids: Ids = None, ids_file: IdsFile = None, as_json: AsJson = False) -> None:
         """Remove people from this party's records and state folder, for good. The node may keep running."""
         from scfe_joint.governance.erasure import erase
-        from scfe_joint.report.terminal import show_json
 
         party = loaded(config)
         done = erase(party, people_named(ids, ids_file, party.data))
@@ -53,7 +52,6 @@ def add_upkeep(app: typer.Typer, role: Literal["alice", "bob"]) -> None:
     ) -> None:
         """List all that this party holds about one person, for an access request."""
         from scfe_joint.governance.subject_access import personal_data_of, show_personal_data
-        from scfe_joint.report.terminal import show_json
 
         (show_json if as_json else show_personal_data)(personal_data_of(loaded(config), id))
 
@@ -75,7 +73,6 @@ def add_upkeep(app: typer.Typer, role: Literal["alice", "bob"]) -> None:
     def drift(config: ConfigFile, model: OlderModel = None, as_json: AsJson = False) -> None:
         """Show how far this party's own columns have moved since a model was trained."""
         from scfe_joint.data.drift.stability_index import drift_of, show_drift
-        from scfe_joint.report.terminal import show_json
 
         (show_json if as_json else show_drift)(drift_of(loaded(config), model))
 

@@ -14,8 +14,10 @@ from scfe_core.wire.frames import Message
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.data.linkage.identifiers import Identifiers
 from scfe_joint.data.linkage.multi_pass_matching import LinkOffer, Links, agreed_keys, link
+from scfe_joint.data.own_table import read_for_refresh, read_matched_ids, read_own_table
+from scfe_joint.model.storage.store import Model
 from scfe_joint.model.storage.stored_rows import Linkage
-from scfe_joint.model.storage.table_versions import Stamp, read_when_written
+from scfe_joint.model.storage.table_versions import Stamp, read_when_written, stamp_of
 from scfe_joint.protocol.messages import Ready
 from scfe_joint.protocol.party import Party
 from scfe_mpc.psi import align_as_alice, align_as_bob
@@ -68,6 +70,16 @@ def check_matching(hers: Matching, his: Matching) -> None:
         raise RefusalError(f"only {giver} gives a list of matched IDs", "both must give it, or neither")
     if hers.link and his.link:
         agreed_keys(his.link, hers.link, RefusalError)
+
+
+def read_inputs(
+    config: DataPartyConfig, max_peer_rows: int | None, model: Model | None = None
+) -> AlignmentInputs:
+    """With a `model`, the table is read as that model's training rows were."""
+    stamp = stamp_of(config.data)
+    table, unreadable = read_for_refresh(config, model) if model else (read_own_table(config).table, {})
+    matched, identifiers = read_matched_ids(config), read_identifiers(config)
+    return AlignmentInputs(stamp, table, identifiers, matched, max_peer_rows, unreadable=unreadable)
 
 
 def read_identifiers(config: DataPartyConfig) -> Identifiers | None:

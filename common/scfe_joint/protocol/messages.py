@@ -240,6 +240,24 @@ class Saved(Message):
     """The sender's part is on disk, so the receiver may rely on it."""
 
 
+REQUESTS: tuple[type[Request], ...] = (
+    Standby,
+    LinkRequest,
+    Prepare,
+    Refresh,
+    Remove,
+    Validate,
+    Inspect,
+    Synthetic,
+    Predict,
+    Explain,
+    Attribute,
+    Notice,
+    Replay,
+)
+"""All that a job can begin with."""
+
+
 def pass_ids(link: Link, at_most: int, ids: list[str] | None) -> list[str]:
     """The party that has the `ids` sends them, and the other receives up to `at_most`."""
     if ids is not None:

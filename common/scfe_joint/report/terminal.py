@@ -1,7 +1,6 @@
 """Results as text on standard output."""
 
 import datetime
-import json
 from collections.abc import Sequence
 
 from scfe_core.cli.console import show, show_table
@@ -12,17 +11,11 @@ from scfe_joint.results import (
     Explanation,
     Prediction,
     Prepared,
-    Result,
     StoredModel,
     Unanswered,
 )
 
 _METRICS = {"r2": "R²", "accuracy": "accuracy"}
-
-
-def show_json(result: Result) -> None:
-    """One line of ASCII, so that no control character of a cell reaches a terminal."""
-    print(json.dumps(result.model_dump(mode="json")), flush=True)
 
 
 def show_prepared(prepared: Prepared) -> None:
