@@ -18,7 +18,7 @@ from scfe_alice.validation.results import Validation
 from scfe_alice.validation.sample import Counts, Sample
 from scfe_core.config.parties import AliceConfig
 from scfe_core.errors import InputError
-from scfe_core.tables.loading import load_table, read_people
+from scfe_core.tables.loading import load_known, read_people
 from scfe_core.tables.parsing.column_types import ColumnParser
 from scfe_core.tables.table import Field
 from scfe_core.type_aliases import Bools, Floats, Ints, Record
@@ -122,9 +122,7 @@ def goal_of(config: AliceConfig, model: Model) -> Goal | None:
 
 def _outcomes(config: AliceConfig, model: Model, people: list[str]) -> Floats:
     """From the present table. A class that the model does not know counts as no outcome."""
-    field = model.outcome.column.field
-    source = config.data.whole.model_copy(update={"target": None})
-    table = load_table(source, {}, known=[field], people=people).table.coded_as([field])
+    table = load_known(config.data.whole, [model.outcome.column.field], people=people)
     values = np.append(table.values[:, 0], np.nan)[[table.row_of.get(person, -1) for person in people]]
     return np.where(values < len(model.outcome.classes), values, np.nan) if model.outcome.classes else values
 

@@ -1,5 +1,6 @@
 """From a file or a database to a typed table: who the rows are, which columns are used, and the outcome."""
 
+import logging
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 _HEADER_HINT = "if the header was not found, set `data.header_line`, `data.names` or `data.{}`"
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class LoadedTable:
@@ -44,29 +47,40 @@ def load_table(
     source: DataSource,
     rules: Mapping[str, ColumnRule],
     *,
-    known: Sequence[Field] | None = None,
-    parser: Callable[[Grid], ColumnParser] = ColumnParser,
-    people: Sequence[str] | None = None,
     without: Container[str] = (),
     needed: Sequence[str] = (),
 ) -> LoadedTable:
-    """Reads a party's table and infers its columns' types, unless they are `known`.
+    """Reads a party's table for training, and infers the types that its `rules` do not declare.
 
-    Args:
-        source: Where the table is.
-        rules: The config's `columns`.
-        known: The fields of an existing model. Exactly these columns are then read, by `parser`.
-        parser: Makes the parser of the `known` columns.
-        people: If given, the other rows are dropped before any cell is read.
-        without: IDs whose rows are dropped likewise.
-        needed: Columns that are kept even if they are constant.
+    The rows of the IDs in `without` are dropped unread. The `needed` columns are kept even if constant.
     """
     try:
-        grid, ids = read_people(source, people, without, is_strict=True)
-        return _load(grid, ids, source, rules, known, parser, needed)
+        grid, ids = read_people(source, None, without, is_strict=True)
+        return _infer_table(grid, ids, source, rules, needed)
     except InputError as error:
         error.table = source.path
         raise
+
+
+def load_known(
+    source: DataSource,
+    fields: Sequence[Field],
+    parser: Callable[[Grid], ColumnParser] = ColumnParser,
+    people: Sequence[str] | None = None,
+) -> Table:
+    """Reads exactly the columns in `fields`, as a model knows them, for `people` or else for everyone."""
+    grid, ids = read_people(source, people, is_strict=True)
+    for warning in grid.warnings:
+        log.warning("%s", warning)
+    return replace(_read_known(grid, fields, parser(grid)), ids=ids)
+
+
+def table_from_frame(
+    frame: "pd.DataFrame", fields: Sequence[Field], parser: Callable[[Grid], ColumnParser] = ColumnParser
+) -> Table:
+    """As `load_known`, for raw rows that have no IDs."""
+    grid = frame_grid(frame, fields)
+    return _read_known(grid, fields, parser(grid))
 
 
 def read_people(
@@ -100,13 +114,11 @@ def read_people(
     return grid, tuple(texts[code] for code in cells.codes.tolist())
 
 
-def _load(
+def _infer_table(
     grid: Grid,
     ids: tuple[str, ...],
     source: DataSource,
     rules: Mapping[str, ColumnRule],
-    known: Sequence[Field] | None,
-    parser: Callable[[Grid], ColumnParser],
     needed: Sequence[str],
 ) -> LoadedTable:
     id_places = {grid.positions[fold(name)] for name in (source.id_name, *source.id_columns)}
@@ -121,23 +133,15 @@ def _load(
             "to ignore letter case, set `data.id_case: lower`, and otherwise `data.id_case: keep`"
         )
     others = [at for at in range(len(grid.names)) if at not in (*id_places, target_at)]
-    if known is None:
-        target = None if target_at is None else _infer_target(grid, target_at, rule_at, warnings)
-        features, left_out = _infer_features(grid, {at: rule_at.get(at) for at in others}, needed, warnings)
-        # The outcome alone is enough, unless columns that were meant to be used have dropped out.
-        is_meant = all(at in rule_at and rule_at[at].type == "ignore" for at in others)
-        if not features and not (target and is_meant):
-            reasons = "; ".join(f"`{name}` {reason}" for name, reason in list(left_out.items())[:FEW_VALUES])
-            raise InputError(
-                f"{grid.source} has no usable column beside the ID and any target", reasons or None
-            )
-    else:
-        typed = _read_known(grid, known, parser(grid))
-        target = None if target_at is None else typed.pop(target_at, None)
-        features = list(typed.values())
-        left_out = {grid.names[at]: "is not used by the model" for at in others if at not in typed}
-    outcome = None if target is None else _table(ids, [target])
-    return LoadedTable(_table(ids, features), outcome, left_out, tuple(warnings))
+    target = None if target_at is None else _infer_target(grid, target_at, rule_at, warnings)
+    features, left_out = _infer_features(grid, {at: rule_at.get(at) for at in others}, needed, warnings)
+    # The outcome alone is enough, unless columns that were meant to be used have dropped out.
+    is_meant = all(at in rule_at and rule_at[at].type == "ignore" for at in others)
+    if not features and not (target and is_meant):
+        reasons = "; ".join(f"`{name}` {reason}" for name, reason in list(left_out.items())[:FEW_VALUES])
+        raise InputError(f"{grid.source} has no usable column beside the ID and any target", reasons or None)
+    outcome = None if target is None else _table(grid, [target], ids)
+    return LoadedTable(_table(grid, features, ids), outcome, left_out, tuple(warnings))
 
 
 def read_cells(path: Path, file_format: FileFormat) -> "pd.DataFrame":
@@ -161,26 +165,15 @@ def check_ids(path: Path, id_name: str, file_format: FileFormat) -> None:
     _refuse_faulty_ids(grid, _id_cells(grid, grid.find(id_name, "--id names"), source))
 
 
-def table_from_frame(
-    frame: "pd.DataFrame",
-    fields: Sequence[Field],
-    parser: Callable[[Grid], ColumnParser] = ColumnParser,
-    source: str = "the frame",
-) -> Table:
-    """Raw rows, typed as `fields`. Their labels keep their codes, and unseen labels come after them."""
-    grid = frame_grid(frame, source, fields)
-    table = _table(("",) * len(frame), [*_read_known(grid, fields, parser(grid)).values()])
-    return Table((), table.fields, table.values).coded_as(fields)
-
-
-def _table(ids: tuple[str, ...], columns: Sequence[ParsedColumn]) -> Table:
-    values = np.column_stack([np.empty((len(ids), 0)), *(column.values for column in columns)])
+def _table(grid: Grid, columns: Sequence[ParsedColumn], ids: tuple[str, ...] = ()) -> Table:
+    values = np.column_stack([np.empty((len(grid.lines), 0)), *(column.values for column in columns)])
     return Table(ids, tuple(column.field for column in columns), values)
 
 
-def _read_known(grid: Grid, fields: Sequence[Field], parser: ColumnParser) -> dict[int, ParsedColumn]:
-    field_at = {grid.find(field.name, "the model uses"): field for field in fields}
-    return {at: parser.read_like(grid.cells(at, field), field) for at, field in field_at.items()}
+def _read_known(grid: Grid, fields: Sequence[Field], parser: ColumnParser) -> Table:
+    """The labels of `fields` keep their codes, and unseen labels come after them."""
+    columns = [parser.read_like(grid.cells(grid.find(f.name, "the model uses"), f), f) for f in fields]
+    return _table(grid, columns).coded_as(fields)
 
 
 def _match_rules(grid: Grid, rules: Mapping[str, ColumnRule]) -> dict[int, ColumnRule]:

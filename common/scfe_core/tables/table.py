@@ -104,6 +104,9 @@ class Table:
         ids = tuple(self.ids[row] for row in rows) if self.ids else ()
         return type(self)(ids, self.fields, self.values[np.asarray(rows, dtype=np.int64)])
 
+    def select(self, columns: Sequence[int]) -> Self:
+        return type(self)(self.ids, tuple(self.fields[at] for at in columns), self.values[:, columns])
+
     def without(self, people: Container[str]) -> Self:
         return self.take([row for row, person in enumerate(self.ids) if person not in people])
 

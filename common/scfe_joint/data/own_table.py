@@ -21,7 +21,7 @@ from scfe_core.structure.relations.computed_columns import (
     read_model_file,
 )
 from scfe_core.tables.id_lists import read_id_list
-from scfe_core.tables.loading import LoadedTable, load_table, read_people
+from scfe_core.tables.loading import LoadedTable, load_known, load_table, read_people
 from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Table
 from scfe_core.tables.text_grid import RowError
@@ -52,10 +52,8 @@ def _read_table(config: DataPartyConfig) -> LoadedTable:
     loaded = read_when_written(
         data, lambda: load_table(data, config.columns, without=erased, needed=config.knock_out_columns)
     )
-    fields, whole = loaded.table.fields, data.whole.model_copy(update={"target": None})
-    _check_query_only_selects(
-        data, loaded.table, lambda ids: load_table(whole, {}, known=fields, people=ids).table.coded_as(fields)
-    )
+    fields = loaded.table.fields
+    _check_query_only_selects(data, loaded.table, lambda ids: load_known(data.whole, fields, people=ids))
     loaded = with_found_categories(config, loaded)
     for warning in loaded.warnings:
         log.warning("%s", warning)

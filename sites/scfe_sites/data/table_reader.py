@@ -1,12 +1,11 @@
 """Reads a party's table in the columns and types of the public schema."""
 
-import logging
 from functools import partial
 from typing import TYPE_CHECKING
 
 from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError
-from scfe_core.tables.loading import load_table, table_from_frame
+from scfe_core.tables.loading import load_known, table_from_frame
 from scfe_core.tables.table import Table
 from scfe_sites.config import SiteConfig
 from scfe_sites.data.cell_reader import CellParser
@@ -17,13 +16,10 @@ if TYPE_CHECKING:
 
 _OFFLINE = partial(CellParser, is_offline=True)
 
-log = logging.getLogger(__name__)
-
 
 def read_people(source: DataSource, schema: PublicSchema) -> Table:
     """Needs no outcome column."""
-    source = source.model_copy(update={"target": None})
-    return load_table(source, {}, known=schema.fields, parser=_OFFLINE).table
+    return load_known(source, schema.fields, _OFFLINE)
 
 
 def read_frame(frame: "pd.DataFrame", schema: PublicSchema) -> Table:
@@ -32,12 +28,9 @@ def read_frame(frame: "pd.DataFrame", schema: PublicSchema) -> Table:
 
 def read_rows(source: DataSource, schema: PublicSchema, *, is_offline: bool = True) -> Rows:
     """The rows that have an outcome. Rows that will be trained on are not offline."""
-    source = source.model_copy(update={"target": schema.target})
     parser = partial(CellParser, is_offline=is_offline)
-    loaded = load_table(source, {}, known=[*schema.fields, schema.target_field], parser=parser)
-    for warning in loaded.warnings:
-        log.warning("%s", warning)
-    rows = loaded.target and schema.rows_of(loaded.table, loaded.target)
+    table = load_known(source, [*schema.fields, schema.target_field], parser)
+    rows = schema.rows_of(table, table.select([-1]))
     if not rows:
         raise InputError(f"no row of {source.name} has an outcome in `{schema.target}`")
     return rows

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from scfe_core.structure.discovery import Discoveries
-from scfe_core.tables.loading import load_table
+from scfe_core.tables.loading import load_known
 from scfe_joint.data.own_table import fit_own_schema, read_own_table, structure_settings
 from tests.support.structure import CASES, config_of, fitted, found_in, table_of
 from tests.support.tables import load, write_columns
@@ -147,7 +147,7 @@ def test_whole_numbers_that_name_things_are_a_category(tmp_path, name, values, k
     table = read_own_table(config).table
     assert table.fields[0].kind == kind
     assert table.to_frame()[name].astype(int).tolist() == values * 20
-    assert load_table(config.data, {}, known=table.fields).table.digest() == table.digest()
+    assert load_known(config.data, table.fields).digest() == table.digest()
 
 
 def test_the_operator_is_told_what_was_found_and_what_the_rows_contradict(caplog):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scfe_core import limits
 from scfe_core.config.sections.data import ColumnRule, DataSource
 from scfe_core.errors import InputError
-from scfe_core.tables.loading import load_table, read_people
+from scfe_core.tables.loading import load_known, load_table, read_people
 from tests.support.postgres import PASSWORD, postgres
 
 FRAME = pd.DataFrame(
@@ -60,7 +60,7 @@ def test_a_query_selects_a_part_and_a_look_up_searches_the_whole(database, monke
     monkeypatch.setattr(limits, "MAX_ROWS", 50)
     with pytest.raises(InputError, match="more than the limit"):
         load_table(source.whole, {})
-    found = load_table(source.whole, {}, known=known.fields, people=["59", "1"]).table.coded_as(known.fields)
+    found = load_known(source.whole, known.fields, people=["59", "1"])
     assert len(known.ids) == 40
     assert found.cells_of(found.row_of["1"]) == known.cells_of(known.row_of["1"])
     assert found.cells_of(found.row_of["59"])["income"] == 1.406
@@ -95,7 +95,7 @@ def test_a_number_in_a_text_is_read_alike_alone_and_among_others(tmp_path):
         load_table(DataSource(url=url, table="t", id="id"), rules)
     source = DataSource(url=url, table="t", id="id", decimal=",")
     whole = load_table(source, rules).table
-    assert whole.values[0] == load_table(source, {}, known=whole.fields, people=["0"]).table.values[0] == 1234
+    assert whole.values[0] == load_known(source, whole.fields, people=["0"]).values[0] == 1234
 
 
 def test_a_missing_sqlite_file_is_not_made(tmp_path):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from scfe_core.config.sections.data import DataSource, FileFormat
 from scfe_core.errors import InputError
-from scfe_core.tables.loading import load_table, read_cells
+from scfe_core.tables.loading import load_known, load_table, read_cells
 from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Field
 from scfe_joint.data.own_table import read_matched_ids
@@ -114,7 +114,7 @@ def test_a_saved_row_index_is_no_input(tmp_path):
 def test_a_model_that_uses_the_row_index_still_finds_it():
     known = [Field(name="__index_level_0__", kind="integer")]
     source = DataSource(path=CASES / "pandas-index.parquet", id="id")
-    assert load_table(source, {}, known=known).table.values[0, 0] == 11841
+    assert load_known(source, known).values[0, 0] == 11841
 
 
 def test_a_category_in_parquet_stays_one(tmp_path):
@@ -155,9 +155,9 @@ def test_a_percentage_reads_the_same_from_a_workbook_and_from_its_csv(tmp_path, 
     assert from_book.digest() == from_csv.digest()
     source = DataSource(path=book, id="id", decimal=mark)
     for fields in (from_book.fields, from_csv.fields):
-        assert load_table(source, {}, known=fields).table.digest() == from_csv.digest()
+        assert load_known(source, fields).digest() == from_csv.digest()
     stored = Field.model_validate_json('{"name": "x", "kind": "number", "decimals": 3, "labels": []}')
-    assert load_table(source, {}, known=[stored]).table.values[:, 0].tolist() == [0.07, 0.125, 1]
+    assert load_known(source, [stored]).values[:, 0].tolist() == [0.07, 0.125, 1]
 
 
 def test_a_site_reads_a_percentage_in_the_unit_of_the_schema(tmp_path):

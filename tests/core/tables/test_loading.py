@@ -5,7 +5,7 @@ import pytest
 from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_COLUMNS
-from scfe_core.tables.loading import load_table, table_from_frame
+from scfe_core.tables.loading import load_known, table_from_frame
 from tests.support.tables import load, write_columns
 
 ROWS = range(60)
@@ -118,11 +118,10 @@ def test_the_limit_on_columns_counts_those_in_use(tmp_path):
 def test_a_later_file_is_read_as_the_model_knows_it(tmp_path):
     fields = load(write_columns(tmp_path, age=AGES, plan=["a", "b"] * 30)).table.fields
     path = write_columns(tmp_path, new=[1, 2], plan=["c", "c"], age=[0, 1])
-    loaded = load_table(DataSource(path=path, id="id"), {}, known=fields)
-    assert loaded.table.to_frame().to_dict("list") == {"age": [0, 1], "plan": ["c", "c"]}
-    assert list(loaded.left_out) == ["new"]
+    loaded = load_known(DataSource(path=path, id="id"), fields)
+    assert loaded.to_frame().to_dict("list") == {"age": [0, 1], "plan": ["c", "c"]}
     with pytest.raises(InputError, match="no column `plan`, which the model uses"):
-        load_table(DataSource(path=write_columns(tmp_path, age=AGES), id="id"), {}, known=fields)
+        load_known(DataSource(path=write_columns(tmp_path, age=AGES), id="id"), fields)
 
 
 def test_a_frame_keeps_the_codes_of_known_labels(tmp_path):

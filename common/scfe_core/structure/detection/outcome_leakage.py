@@ -14,7 +14,7 @@ from scfe_core.config.sections.data import ColumnRule
 from scfe_core.structure.config_values import codes_of
 from scfe_core.structure.detection.special_values import find_codes
 from scfe_core.tables.loading import LoadedTable, left_out_warning
-from scfe_core.tables.table import Field, Table
+from scfe_core.tables.table import Field
 from scfe_core.text_normalisation import fold, words_of
 from scfe_core.type_aliases import Floats, Ints
 
@@ -71,9 +71,8 @@ def without_leaks(
                 f"the rows contradict `effect: {rule.effect}` on {name}: `{outcome.name}` goes the other "
                 "way, so the model may make no use of the column; correct the `effect`, or remove it"
             )
-    kept = [at for at, name in enumerate(table.names) if name not in left_out]
     if left_out:
-        table = Table(table.ids, tuple(table.fields[at] for at in kept), table.values[:, kept])
+        table = table.select([at for at, name in enumerate(table.names) if name not in left_out])
     return LoadedTable(table, loaded.target, loaded.left_out | left_out, (*loaded.warnings, *warnings))
 
 

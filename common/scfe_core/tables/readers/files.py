@@ -52,12 +52,12 @@ def read_grid(
     return grid
 
 
-def frame_grid(frame: "pd.DataFrame", source: str = "the frame", fields: Sequence[Field] = ()) -> Grid:
+def frame_grid(frame: "pd.DataFrame", fields: Sequence[Field] = ()) -> Grid:
     """A data frame as text. Its numbers are written in the notation of `fields`, where they have one."""
     columns, field_of = [], {fold(field.name): field for field in fields}
     for name, series in frame.items():
         cells, field = zip(series.array, series.isna(), strict=True), field_of.get(fold(str(name)))
         texts = ["" if absent else given_text(value, field) for value, absent in cells]
         columns.append(pa.chunked_array([texts], pa.string()))
-    names = column_names(source, frame.columns)
-    return Grid(source, names, tuple(columns), np.arange(1, len(frame) + 1), FileFormat())
+    names = column_names("the frame", frame.columns)
+    return Grid("the frame", names, tuple(columns), np.arange(1, len(frame) + 1), FileFormat())
