@@ -17,16 +17,11 @@ from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.data.own_table import structure_settings
 from scfe_joint.families.lookup import family_named
 from scfe_joint.jobs import prepare as job
-from scfe_joint.jobs.alignment import (
-    AlignmentInputs,
-    Matching,
-    check_matching,
-    count_links,
-    read_inputs,
-)
+from scfe_joint.jobs.alignment import AlignmentInputs, Matching, check_matching, count_links, read_inputs
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import kept_effects, why_unoriented
-from scfe_joint.model.storage.store import STEPS, Model, digest_inputs
+from scfe_joint.model.storage.step_records import STEPS
+from scfe_joint.model.storage.store import Model, digest_inputs
 from scfe_joint.protocol.messages import Prepare, Refresh, Resume
 from scfe_joint.protocol.party import Party
 

@@ -32,27 +32,30 @@ class ColumnScore(Result):
     """None where no score was opened, fewer than 20 held-out people have a value, or theirs are all alike."""
 
 
-class Prepared(Result):
+class _ModelSummary(Result):
     model: str
-    kind: ModelKind = "deep"
+    kind: ModelKind
     protection: Protection
     aligned: int
-    training_rows: int
-    held_out_rows: int
-    """Both count the people who have an outcome."""
-    synthetic_rows: int
     metric: Literal["r2", "accuracy"]
     score: float | None
     """Like `auc` and the generator's scores, it is None unless Bob allows validation."""
     auc: float | None
+    alice_alone: float | None = None
+    """What Alice gets without Bob: AUC for classes, and R² for a number."""
     beats_guess: bool | None = None
     """Whether the model is better than a guess, by AUC or R². If not, it does not become the current one."""
     beats_alice_alone: bool | None = None
-    """Both are None if the held-out people all have the same outcome, or an earlier release trained it."""
+    """Both are None where that was not judged, as when the held-out people all have the same outcome."""
+
+
+class Prepared(_ModelSummary):
+    training_rows: int
+    held_out_rows: int
+    """Both count the people who have an outcome."""
+    synthetic_rows: int
     baseline: float | None
     """The accuracy of always answering with the commonest class."""
-    alice_alone: float | None = None
-    """What Alice gets without Bob: AUC for classes, and R² for a number."""
     absent_classes: tuple[str, ...] = ()
     """Classes that no held-out row has. With only one class left, there is no `auc`."""
     generator: dict[str, ColumnScore]
@@ -64,20 +67,9 @@ class Prepared(Result):
     warnings: tuple[str, ...] = ()
 
 
-class StoredModel(Result):
-    model: str
+class StoredModel(_ModelSummary):
     created: str
-    kind: ModelKind = "deep"
-    protection: Protection
-    aligned: int
-    score: float | None
     is_current: bool
-    """Whether it is the current one."""
-    metric: Literal["r2", "accuracy"]
-    auc: float | None
-    alice_alone: float | None
-    beats_guess: bool | None = None
-    beats_alice_alone: bool | None = None
 
 
 class Refreshed(Result):
@@ -107,9 +99,9 @@ class Prediction(Result):
     def __eq__(self, other: object) -> bool:
         """The same answer from rows that were read again is the same answer."""
         aside = {"rows_as_of", "warnings"}
-        return isinstance(other, type(self)) and self.model_dump(exclude=aside) == other.model_dump(
-            exclude=aside
-        )
+        if not isinstance(other, type(self)):
+            return False
+        return self.model_dump(exclude=aside) == other.model_dump(exclude=aside)
 
     def __hash__(self) -> int:
         return hash((self.id, self.model, self.prediction))
@@ -121,7 +113,7 @@ class Unanswered(Result):
     code: str
     """Such as `unknown`, `unreadable`, `withheld`, `spent`, `refused` or `unavailable`."""
     request: str | None = None
-    """Of a turn that was cut off. Pass it as `repeats` when asking for this ID and the later ones again."""
+    """If it was cut off. Pass it as `repeats` when asking for this ID and the later ones again."""
 
 
 class Change(Result):

@@ -22,6 +22,7 @@ from scfe_core.state.files import save_artifact
 from scfe_core.state.folder import StateFolder
 from scfe_core.type_aliases import Record
 from scfe_joint.governance.erasure import run_maintenance
+from scfe_joint.model.storage.registry import stored_models
 from tests.release.test_stored_state_2 import rehearsal_for
 from tests.support.killing import is_killed
 from tests.support.records import ledger_in, records_in
@@ -58,6 +59,17 @@ def test_every_record_is_carried_over(old, tmp_path):
     assert rows["node"][0].current == next((file.read_text() for file in old.glob("current")), None)
     assert [own[0] for own in rows["open_answers"]] == sorted(file.stem for file in old.glob("answers/*"))
     assert files.isdisjoint({"answers", "ledger.sqlite", "codes", "erased", "current"})
+
+
+@pytest.mark.parametrize("old", STATES, ids=lambda path: "/".join(path.parts[-3:]))
+def test_a_model_is_stored_as_a_new_one_would_be(old, tmp_path):
+    state = shutil.copytree(old, tmp_path / "state")
+    (people,) = state.glob("models/*/people.safetensors")
+    had_stamp, written = people.with_stem("stamp").exists(), int(people.stat().st_mtime)
+    (model,) = stored_models(records_in(state).state)
+    model.verify()
+    assert len(model.alignment) == 32 and not people.with_stem("goal").exists()
+    assert had_stamp or model.stamp.read.timestamp() == written
 
 
 @pytest.mark.slow

@@ -14,7 +14,8 @@ import pytest
 
 from scfe.notices import open_notice
 from scfe_core import randomness
-from scfe_joint.notice.format import envelope, notice_file
+from scfe_joint.notice.format import envelope
+from tests.support import notices
 from tests.support.notices import CASES, CODE
 
 HERE = Path(__file__).parent
@@ -26,7 +27,7 @@ def written(case):
     count = itertools.count()
     with (
         mock.patch.object(randomness, "source", lambda size, *_: bytes(itertools.islice(count, size))),
-        mock.patch.object(notice_file, "datetime") as clock,
+        mock.patch.object(notices, "datetime") as clock,
     ):
         clock.date.today.return_value = datetime.date(2026, 12, 26)
         return case.file()

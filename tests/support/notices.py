@@ -1,5 +1,6 @@
 """Notices made without a search: a chosen answer is split into random shares, sealed and assembled."""
 
+import datetime
 import math
 from dataclasses import dataclass, field, replace
 
@@ -14,9 +15,8 @@ from scfe_joint.model.shares.softmax import inverse_softmax
 from scfe_joint.notice.format.access_code import read_code
 from scfe_joint.notice.format.envelope import Subject, empty_part
 from scfe_joint.notice.format.facts import FactSheet, KnockOut
-from scfe_joint.notice.format.notice_file import assemble, seal
+from scfe_joint.notice.format.notice_file import AlicesPart, Question, Verdict, assemble, seal
 from scfe_joint.notice.format.payload import REASONS, Payload
-from scfe_joint.notice.format.records import Question, Verdict
 from scfe_joint.notice.format.scorecard_payload import (
     DROPPED_BITS,
     GAIN_BITS,
@@ -149,22 +149,23 @@ class Case:
 
     def assembled(self, sealed, shares):
         text, code, *bounds = self.goal
-        return assemble(
-            sealed,
-            self.subject,
-            self.holding(self.letter, self.hers),
-            shares,
-            Question.of(
+        part = AlicesPart(
+            subject=self.subject,
+            date=datetime.date.today(),
+            holding=self.holding(self.letter, self.hers),
+            question=Question.of(
                 self.outcome, self.captions, text, code, tuple(bounds), "sparse", self.are_percentages
             ),
-            letter=self.letter,
-            decision=self.decision,
+            legal=self.letter.legal or "",
+            wording=self.letter.wording.of_letter,
+            verdicts=self.decision,
             seconds=1.25,
             traffic=Traffic(rounds=310, bytes=4_200_000),
             search=DeviceSearch(columns=self.changeable, k=self.k, max_changes=4, margin=1, room=0.25)
             if self.actions
             else None,
         )
+        return assemble(sealed, part, shares._asdict(), self.letter.language)
 
     def file(self, code=CODE):
         if not self.his:

@@ -21,7 +21,8 @@ from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import kept_effects, oriented, why_unoriented
 from scfe_joint.model.outcome import Outcome
 from scfe_joint.model.storage.registry import stored_models
-from scfe_joint.model.storage.store import STEPS, Model, digest_inputs, new_alignment_id, new_model_id
+from scfe_joint.model.storage.step_records import STEPS
+from scfe_joint.model.storage.store import Model, digest_inputs, new_alignment_id, new_model_id
 from scfe_joint.model.storage.table_versions import stamp_of
 from scfe_joint.protocol.messages import Prepare, Resume
 from scfe_joint.protocol.party import Party

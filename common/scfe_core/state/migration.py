@@ -4,7 +4,7 @@ The steps are ordered so that a run that is killed at any point can simply be re
 
 1. The folder's version is raised, which keeps older releases out.
 2. One transaction makes the tables and copies everything into them.
-3. The files of version 1's models are brought up to date, and the copied files are deleted.
+3. The models' files are brought up to date, and the copied files are deleted.
 4. The folder notes the database's revision, which marks the work as done.
 """
 
@@ -16,15 +16,18 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import sqlalchemy as sql
 from pydantic import ConfigDict
 
 from scfe_core.errors import PeerError, PeerRefusedError, StateError
 from scfe_core.state import tables
 from scfe_core.state.database.transactions import Database, in_batches
-from scfe_core.state.files import load_artifact, save_artifact, sync, write_atomically, writing
+from scfe_core.state.files import Arrays, load_artifact, save_artifact, sync, write_atomically, writing
 from scfe_core.state.folder import STATE_VERSION, StateFolder
 from scfe_core.state.ledger import Entry, Ledger
 from scfe_core.type_aliases import Record
@@ -132,15 +135,41 @@ def _copy_answer(database: Database, connection: sql.Connection, file: Path) -> 
 
 
 def _upgrade_models(folder: Path) -> None:
-    """Version 1 had only the deep model, so its studies name none."""
-    for file in folder.glob("models/*/align.safetensors"):
-        try:
-            aligned = load_artifact(file, _Stored)[0].model_dump()
-        except StateError:  # a damaged model is reported when it is used
-            continue
-        if "model" not in (study := aligned["setup"]["preparation"]):
-            study["model"] = "deep"
-            save_artifact(file, _Stored(**aligned))
+    with writing(folder / "models"):
+        models = _files_in(folder / "models")
+    for model in models:
+        people, stamp = model / "people.safetensors", model / "stamp.safetensors"
+        if people.exists() and not stamp.exists():  # version 1 did not note when it read the table
+            written = datetime.fromtimestamp(int(people.stat().st_mtime), UTC)
+            save_artifact(stamp, _Stored.model_validate({"read": written}))
+        for name in ("align", "people", "rows", "train", "generate"):
+            try:
+                stored, arrays = load_artifact(file := model / f"{name}.safetensors", _Stored)
+            except StateError:
+                if file.exists() and not os.access(file, os.R_OK):
+                    raise
+                continue  # it is damaged or missing, which is reported when it is used
+            record, count = stored.model_dump(), len(arrays)
+            _upgrade_step(name, record, arrays)
+            if record != stored.model_dump() or len(arrays) != count:
+                save_artifact(file, _Stored(**record), arrays)
+        with writing(model):
+            (model / "goal.safetensors").unlink(missing_ok=True)  # version 2 kept shares of Alice's goal
+
+
+def _upgrade_step(name: str, record: dict[str, Any], arrays: Arrays) -> None:
+    """Changes the contents of one of a model's files in place."""
+    if name == "align":  # version 1 had only the deep model
+        record["setup"]["preparation"].setdefault("model", "deep")
+    if name in ("people", "rows"):  # and named no alignment, so both parties now give theirs one name
+        record["alignment"] = record.get("alignment") or "0" * 32
+    if name == "generate":  # Bob's warnings were logged at the time, and nothing reads them
+        record.pop("warnings", None)
+    if name == "train" and any("no better than a guess" in own for own in record.get("warnings", ())):
+        record["beats_guess"] = False
+    if "ordinals.inputs" in arrays:  # in version 2, a column with an effect had no inputs for its codes
+        arrays.setdefault("ordinals.coded_inputs", np.zeros(0, np.int64))
+        arrays.setdefault("ordinals.encoded_codes", np.zeros(0))
 
 
 def _files_in(folder: Path) -> list[Path]:

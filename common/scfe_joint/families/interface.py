@@ -10,7 +10,8 @@ from scfe_core.type_aliases import Floats, Tick
 from scfe_core.wire.link import Link
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor import Examples, Generator, Scorer
-from scfe_joint.model.storage.store import Model, Trained
+from scfe_joint.model.storage.step_records import Trained
+from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.party import Party
 from scfe_mpc.engine import Engine, Owner
 

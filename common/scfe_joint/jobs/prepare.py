@@ -33,8 +33,9 @@ from scfe_joint.families.lookup import model_outputs
 from scfe_joint.jobs.alignment import AlignmentInputs, align
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome import Outcome
-from scfe_joint.model.storage.store import STEPS, Aligned, Done, Model, Rows
-from scfe_joint.model.storage.stored_rows import Linkage
+from scfe_joint.model.storage.step_records import STEPS, Aligned, Done
+from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.stored_rows import Linkage, Rows
 from scfe_joint.protocol.messages import AliceColumns, BobColumns, Prepare, Ready, Refresh, Resume, Saved
 from scfe_joint.protocol.party import Party
 from scfe_joint.training import steps
@@ -93,9 +94,9 @@ def prepare(party: Party, request: Prepare, role: PrepareRole) -> tuple[Model, d
         seconds[str(step)] = time.monotonic() - started
 
     def save() -> None:
+        model.save_stamp(role.own.stamp)  # first, so that a complete model has one
         if outputs is not None:
             model.save("score", Done(), {"outputs": outputs})
-        model.save_stamp(role.own.stamp)
 
     _save_at_bob_first(party, save)
     return model, seconds

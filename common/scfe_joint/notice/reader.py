@@ -11,9 +11,8 @@ from scfe_joint.model.outcome import Outcome
 from scfe_joint.notice.format.access_code import read_code
 from scfe_joint.notice.format.envelope import damaged
 from scfe_joint.notice.format.facts import Fact, PartyFacts
-from scfe_joint.notice.format.notice_file import Contents, unseal
+from scfe_joint.notice.format.notice_file import Contents, Question, unseal
 from scfe_joint.notice.format.payload import Payload
-from scfe_joint.notice.format.records import Question
 from scfe_joint.notice.format.scorecard_payload import DeviceSearch
 from scfe_joint.notice.results import Goal, HeldFact, Holder, Notice, Reason, Side, why_fewer
 from scfe_joint.notice.scorecard.offered_changes import Scorecard

@@ -17,7 +17,8 @@ from scfe_core.tables.schema import ColumnShape
 from scfe_core.wire.frames import Message
 from scfe_core.wire.link import Link
 from scfe_joint.model.metadata import Shapes
-from scfe_joint.model.storage.store import STEPS, ModelId
+from scfe_joint.model.storage.step_records import STEPS
+from scfe_joint.model.storage.store import ModelId
 from scfe_joint.model.storage.stored_rows import AlignmentId
 
 RequestId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{12}$")]
@@ -113,7 +114,7 @@ class Validate(Request):
     """The IDs of the newer people follow, if it is about them."""
 
     model: ModelId
-    alignment: AlignmentId | None
+    alignment: AlignmentId
     newer: int = Field(ge=0, le=MAX_IDS_PER_REQUEST)
     has_groups: bool
 

@@ -12,7 +12,7 @@ from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome import Outcome
 from scfe_joint.model.shares.output_heads import spans_of
-from scfe_joint.model.storage.store import Trained
+from scfe_joint.model.storage.step_records import Trained
 from scfe_joint.training.shares.metrics import FEWEST_FOR_A_COLUMN, Accuracy, Auc, ScoreCheck, SquaredError
 from scfe_mpc.engine import Engine
 from scfe_mpc.fixed_point import ONE, to_fixed, zeros

@@ -7,13 +7,13 @@ import numpy as np
 
 from scfe_core.tables.schema import Column, Schema
 from scfe_core.type_aliases import Floats
-from scfe_joint.model.storage.store import Model, Trained
+from scfe_joint.model.storage.step_records import Trained
+from scfe_joint.model.storage.store import Model
 
 _CLOSELY = 0.9
 _FEWEST_OUTLIERS, _OUTLIERS, _WILD = 4, 0.02, 3
 _FAR = 0.25
 """Beyond a column's range, as a share of it."""
-_GUESS = "The model is no better than a guess"
 
 
 def alices_warnings(model: Model, trained: Trained) -> tuple[str, ...]:
@@ -21,7 +21,8 @@ def alices_warnings(model: Model, trained: Trained) -> tuple[str, ...]:
     doubts = [_wrecked_score(model, truth, trained.alone if trained.score is None else trained.score)]
     if trained.beats_guess is False:
         doubts.append(
-            f"{_GUESS}, as far as {len(truth):,} held-out people can show. Its advice means little."
+            f"The model is no better than a guess, as far as {len(truth):,} held-out people can show. "
+            "Its advice means little."
         )
     if _is_perfect_through_bob(trained):
         doubts.append(
@@ -33,7 +34,7 @@ def alices_warnings(model: Model, trained: Trained) -> tuple[str, ...]:
 
 def only_guesses(model: Model) -> bool:
     """Only Alice is told."""
-    return any(warning.startswith(_GUESS) for warning in model.warnings)
+    return model.trained.beats_guess is False
 
 
 def far_outside(schema: Schema, person: Floats) -> tuple[str, ...]:

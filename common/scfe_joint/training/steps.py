@@ -6,7 +6,8 @@ from scfe_core.structure.relations.synthetic_repair import repair_rows
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.lookup import family_of
 from scfe_joint.model.predictor import Examples
-from scfe_joint.model.storage.store import Generated, Model
+from scfe_joint.model.storage.step_records import Generated
+from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.party import Party
 from scfe_joint.training.held_out_scores import judge_model, open_column_scores
 from scfe_joint.training.model_warnings import alices_warnings

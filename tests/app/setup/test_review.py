@@ -14,7 +14,9 @@ from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Field, Table
 from scfe_core.wire.identity import read_card
 from scfe_joint.model.metadata import Setup
-from scfe_joint.model.storage.store import Aligned, Done, Model, Rows
+from scfe_joint.model.storage.step_records import Aligned, Done
+from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.stored_rows import Rows
 from tests.support.records import ledger_in
 
 

@@ -11,8 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scfe_core.errors import InputError
-from scfe_joint.report.explanation_page import write_report
-from scfe_joint.report.prediction_axis import Scale
+from scfe_joint.report.explanation_page import Scale, write_report
 from tests.support.explanations import OWN, explanation
 
 NO_BOUNDS = {"goal_low": None, "goal_high": None}

@@ -32,6 +32,7 @@ def test_it_judges_classes_by_auc_and_needs_no_score(
     metric, score, auc, beats_alone, first_score, standing, capsys
 ):
     prepared = Prepared(
+        kind="wide",
         model="m",
         protection="sealed",
         aligned=100,

@@ -1,5 +1,6 @@
 """Alice's part of a notice. She holds half of every share, and so learns nothing of what the file says."""
 
+import datetime
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,10 @@ from scfe_core.state.files import write_atomically
 from scfe_core.type_aliases import Ints, Record
 from scfe_joint.jobs.query.computation import Shares
 from scfe_joint.model.storage.store import Model
-from scfe_joint.notice.format.envelope import Layout, Subject, as_arrays, as_bytes, layout_of
-from scfe_joint.notice.format.facts import FactSheet, PartyFacts, failed_rules
-from scfe_joint.notice.format.notice_file import SUFFIX, assemble
-from scfe_joint.notice.format.payload import Payload
-from scfe_joint.notice.format.records import Question, Verdict
-from scfe_joint.notice.format.scorecard_payload import DeviceSearch, ScorecardPayload
+from scfe_joint.notice.format.envelope import Subject, as_arrays, as_bytes, layout_of
+from scfe_joint.notice.format.facts import FactSheet, failed_rules
+from scfe_joint.notice.format.notice_file import SUFFIX, AlicesPart, Question, Verdict, assemble
+from scfe_joint.notice.format.scorecard_payload import DeviceSearch
 from scfe_joint.notice.results import IssuedNotice, NamedReason, NoticeAnswer
 from scfe_joint.notice.shares.reason_codes import REASONS
 from scfe_joint.notice.viewer import printed_letter
@@ -54,17 +53,11 @@ class NoticeDraft(Record):
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
-    facts: PartyFacts
-    question: Question
+    part: AlicesPart
     shares: bytes
-    layout: Layout
-    """Her payload."""
-    search: DeviceSearch | None
+    """Her payload, in the part's layout."""
     letter: Letter
-    verdict: Verdict | None
     sealed_bytes: int
-    seconds: float
-    traffic: Traffic
     nameable: tuple[NamedReason, ...]
     """Her columns, and Bob's if he releases the reasons."""
     bob: Organisation | None
@@ -80,27 +73,21 @@ class NoticeDraft(Record):
         code: str | None = None,
     ) -> Prediction:
         """Without `told.goal_met`, the reader takes the decision from whether the notice's goal is met."""
-        is_met = None if told.goal_met is None else int(told.goal_met)
-        content = assemble(
-            sealed,
-            Subject(model=told.model, request=name, id=told.id),
-            self.facts,
-            (ScorecardPayload if self.search else Payload)(**as_arrays(self.shares, self.layout)),
-            self.question,
-            letter=self.letter,
-            decision=self.verdict and self.verdict.model_copy(update={"is_met": is_met}),
-            live=told.live,
-            rows_as_of=told.rows_as_of,
-            seconds=self.seconds,
-            traffic=self.traffic,
-            search=self.search,
-        )
+        part, is_met = self.part, None if told.goal_met is None else int(told.goal_met)
+        known = {
+            "subject": Subject(model=told.model, request=name, id=told.id),
+            "verdicts": part.verdicts and part.verdicts.model_copy(update={"is_met": is_met}),
+            "live": told.live,
+            "rows_as_of": told.rows_as_of,
+        }
+        shares = as_arrays(self.shares, part.layout)
+        content = assemble(sealed, part.model_copy(update=known), shares, self.letter.language)
         file = f"{name}{SUFFIX}"  # an ID may hold any character
         answer = NoticeAnswer(**dict(told), request=name, reasons=self._reasons(told, names), code=code)
         if folder is None:
             return SealedNotice(**dict(answer), file=file, content=content.decode("ascii"))
         write_atomically(folder / file, content)
-        more: dict[str, Any] = {"file": folder / file, "seconds": self.seconds, "traffic": self.traffic}
+        more: dict[str, Any] = {"file": folder / file, "seconds": part.seconds, "traffic": part.traffic}
         if print_to and (names is None or told.decision is None):
             more["warnings"] = (*told.warnings, _NOT_PRINTED)
         elif print_to:
@@ -114,7 +101,7 @@ class NoticeDraft(Record):
             return None if names is None else ()
         failed = [
             self.nameable[own.column].model_copy(update={"reason": own.reason})
-            for own in self.facts.knock_outs
+            for own in self.part.holding.knock_outs
         ]
         named = [self.nameable[at - 1] for at in names if 0 < at <= len(self.nameable)]
         taken = {(own.held_by, own.label) for own in failed}
@@ -170,17 +157,25 @@ class NoticeDrafter:
         """`at` is the person's place in `shares`. The request's own constraints count for `gives_advice`."""
         row = self._people.row_of[person]
         facts = self._facts.about(row, failed_rules(self._knock_outs, self._people, row))
-        return NoticeDraft(
-            facts=facts.model_copy(update={"gives_advice": gives_advice}),
-            question=self._question,
-            shares=as_bytes(arrays := shares.payloads[at]._asdict()),
+        arrays = shares.payloads[at]._asdict()
+        part = AlicesPart(
+            subject=Subject(model="", request="", id=person),  # `issue` names the answer
             layout=layout_of(arrays),
-            search=self._search,
-            letter=self._letter,
-            verdict=self._verdict,
-            sealed_bytes=shares.sealed_bytes,
+            date=datetime.date.today(),
+            question=self._question,
+            holding=facts.model_copy(update={"gives_advice": gives_advice}),
+            verdicts=self._verdict,
+            legal=self._letter.legal or "",
             seconds=seconds,
             traffic=traffic,
+            wording=self._letter.wording.of_letter,
+            search=self._search,
+        )
+        return NoticeDraft(
+            part=part,
+            shares=as_bytes(arrays),
+            letter=self._letter,
+            sealed_bytes=shares.sealed_bytes,
             nameable=self._nameable,
             bob=self._bob,
         )

@@ -13,7 +13,8 @@ from scfe_core.type_aliases import Floats, Ints
 from scfe_core.wire.frames import Frame
 from scfe_core.wire.link import Block
 from scfe_joint.model.storage.registry import open_model
-from scfe_joint.model.storage.store import Model, Trained
+from scfe_joint.model.storage.step_records import Trained
+from scfe_joint.model.storage.store import Model
 from scfe_mpc.engine import Owner
 from scfe_mpc.fixed_point import ONE
 

@@ -36,7 +36,8 @@ def drift_of(config: DataPartyConfig, model_id: str | None) -> Drift:
     if model_id is None and config.role == "bob":
         model_id = next((own.id for own in reversed(stored_models(records.state)) if own.is_complete), None)
     model = open_model(records, model_id)
-    newer = [model.people.row_of[person] for person in model.newer_people]
+    used = {model.rows.table.ids[row] for row in (*model.rows.training, *model.rows.held_out)}
+    newer = [row for row, person in enumerate(model.people.ids) if person not in used]
     if not model.people.ids:
         raise StateError(f"the model {model.id} holds nobody")
     values = model.people.values[newer] if len(newer) >= _FEWEST else model.people.values

@@ -1,6 +1,6 @@
 """A trained part is a dataclass of arrays and of other such parts. It is stored as its arrays, by path."""
 
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 from scfe_core.state.files import Arrays
@@ -14,8 +14,6 @@ def arrays_of(part: Any, path: str) -> Arrays:
 
 
 def from_arrays(kind: Any, arrays: Arrays, path: str) -> Any:
-    """An array that has a default need not be stored."""
     if path in arrays:
         return arrays[path]
-    stored = [own for own in fields(kind) if own.default_factory is MISSING or f"{path}.{own.name}" in arrays]
-    return kind(**{own.name: from_arrays(own.type, arrays, f"{path}.{own.name}") for own in stored})
+    return kind(**{own.name: from_arrays(own.type, arrays, f"{path}.{own.name}") for own in fields(kind)})

@@ -5,13 +5,12 @@ A model is complete once its last step's file exists. A complete model's answers
 
 import copy
 import hashlib
-import math
 import shutil
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,75 +28,12 @@ from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Floats, Ints, Record
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome import Outcome
-from scfe_joint.model.storage.stored_rows import Linkage, PeopleFile
-from scfe_joint.model.storage.table_versions import Stamp, at_time
+from scfe_joint.model.storage.step_records import STEPS, Aligned, Done, Generated, Manifest, Step, Trained
+from scfe_joint.model.storage.stored_rows import Linkage, PeopleFile, Rows
+from scfe_joint.model.storage.table_versions import Stamp
 
-Step = Literal["align", "train", "synthesise", "generate", "score"]
-STEPS: tuple[Step, ...] = get_args(Step)
 ID_PATTERN = "[0-9a-f]{12}"
 ModelId = Annotated[str, StringConstraints(pattern=f"^{ID_PATTERN}$")]
-
-
-class Manifest(Record):
-    created: str
-    inputs: str
-    """A keyed digest of this party's data and of the study. The same inputs resume the same model."""
-
-
-class Aligned(Record):
-    setup: Setup
-    own: Schema
-    outcome: Outcome | None = None
-    """Alice's."""
-
-
-class Trained(Record):
-    """What Alice knows of the model's quality. Bob's record is empty."""
-
-    score: float | None = None
-    """Held-out R² or accuracy. Like `auc`, it is opened only where Bob allows validation."""
-    auc: float | None = None
-    baseline: float | None = None
-    """The held-out share of the commonest class."""
-    alone: float | None = None
-    """Her held-out AUC or R² without Bob."""
-    beats_guess: bool | None = None
-    beats_alone: bool | None = None
-    """None where it was not decided, as when all held-out people have the same outcome."""
-    warnings: tuple[str, ...] = ()
-
-    @property
-    def error(self) -> float:
-        """For a number: the typical held-out error, in the outcome's standard deviations. Without an opened
-        score it is that of Alice's own model, which is seldom smaller."""
-        r2 = (self.alone or 0) if self.score is None else self.score
-        return math.sqrt(min(max(1 - r2, 0), 1))
-
-
-class Generated(Record):
-    scores: tuple[float | None, ...]
-    """Held-out R² or accuracy, for each of Bob's columns whose score was opened to this party."""
-    warnings: tuple[str, ...] = ()
-
-
-class Done(Record):
-    pass
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The aligned rows as they were at training, with categories coded by the model's schema."""
-
-    table: Table
-    training: Ints
-    held_out: Ints
-    """The split is public. So it covers people without an outcome too, or Bob would learn who has one."""
-    outcomes: Floats
-    """NaN for someone who has none. Empty at Bob."""
-
-    def with_outcome(self, rows: Ints) -> Ints:
-        """Those of the `rows` that have an outcome. Only Alice can tell."""
-        return np.asarray(rows[~np.isnan(self.outcomes[rows])])
 
 
 class Model:
@@ -169,7 +105,6 @@ class Model:
         for file in filter(Path.exists, map(self._file, ("people", "rows"))):
             stored = PeopleFile.load(file)
             if (is_gone := stored.among(people)).any():
-                self.save_stamp(self.stamp)  # without one, it would follow the file's time
                 if file == self._file("people"):
                     gone = {stored.table.ids[row] for row in np.flatnonzero(is_gone)}
                     count = len(gone.intersection(self.rows.table.ids[row] for row in self.rows.held_out))
@@ -186,10 +121,8 @@ class Model:
 
     def undo_refreshes(self, table: Table) -> None:
         """For when both tables again hold the values of training, which `table` may spell anew."""
-        stored, notations = (
-            PeopleFile.load(self._file("rows")),
-            {own.name: own.notation for own in table.fields},
-        )
+        stored = PeopleFile.load(self._file("rows"))
+        notations = {own.name: own.notation for own in table.fields}
         fields = tuple(
             own.model_copy(update={"notation": notations[own.name]}) for own in stored.table.fields
         )
@@ -197,13 +130,20 @@ class Model:
 
     def load_for_queries(self) -> None:
         """So that a damaged file is found before a query is charged."""
-        _ = self.manifest, self.aligned, self.people, self.parts, self.synthetic, self.pool_outputs
-        _ = self.warnings
+        _ = (
+            self.manifest,
+            self.aligned,
+            self.people,
+            self.trained,
+            self.parts,
+            self.synthetic,
+            self.pool_outputs,
+        )
 
     def verify(self) -> None:
         """Raises if any of its files is damaged."""
         self.load_for_queries()
-        _ = self.rows
+        _ = self.rows, self.generated, self.stamp
 
     @cached_property
     def manifest(self) -> Manifest:
@@ -250,8 +190,8 @@ class Model:
         return self._people.table
 
     @property
-    def alignment(self) -> str | None:
-        """Names the run that stored `people`, alike at both parties. Protocol 1 named none."""
+    def alignment(self) -> str:
+        """Names the run that stored `people`, alike at both parties."""
         return self._people.alignment
 
     @property
@@ -278,17 +218,9 @@ class Model:
         return {self.shared_name(person): person for person in self.people.ids}
 
     @property
-    def newer_people(self) -> list[str]:
-        """Those who were neither trained on nor held out."""
-        used = {self.rows.table.ids[row] for row in (*self.rows.training, *self.rows.held_out)}
-        return [person for person in self.people.ids if person not in used]
-
-    @property
     def stamp(self) -> Stamp:
         """Of the table that `people` came from."""
-        if self._file("stamp").exists():
-            return load_artifact(self._file("stamp"), Stamp)[0]
-        return Stamp(read=at_time(self.revision))
+        return load_artifact(self._file("stamp"), Stamp)[0]
 
     @cached_property
     def trained(self) -> Trained:
@@ -305,8 +237,8 @@ class Model:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """What this party found amiss with the model, for its own operator."""
-        return self.trained.warnings + self.generated.warnings
+        """What Alice found amiss with the model."""
+        return self.trained.warnings
 
     @cached_property
     def synthetic(self) -> Floats:

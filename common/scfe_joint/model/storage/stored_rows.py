@@ -1,6 +1,7 @@
-"""A model's file of people, and how some of them are erased from it."""
+"""A model's stored rows: how they are written, and how people are erased from them."""
 
 from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, NamedTuple, Self
 
@@ -11,7 +12,7 @@ from scfe_core.config.sections.link import Keys
 from scfe_core.state.files import Arrays, load_artifact, save_artifact
 from scfe_core.tables.schema import Column
 from scfe_core.tables.table import Field, Table
-from scfe_core.type_aliases import Bools, Record
+from scfe_core.type_aliases import Bools, Floats, Ints, Record
 
 AlignmentId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]
 
@@ -19,9 +20,25 @@ AlignmentId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]
 class _Head(Record):
     ids: tuple[str, ...]
     fields: tuple[Field, ...]
-    alignment: AlignmentId | None = None
+    alignment: AlignmentId
     link_keys: Keys | None = None
     erased_held_out: int = 0
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The aligned rows as they were at training, with categories coded by the model's schema."""
+
+    table: Table
+    training: Ints
+    held_out: Ints
+    """The split is public. So it covers people without an outcome too, or Bob would learn who has one."""
+    outcomes: Floats
+    """NaN for someone who has none. Empty at Bob."""
+
+    def with_outcome(self, rows: Ints) -> Ints:
+        """Those of the `rows` that have an outcome. Only Alice can tell."""
+        return np.asarray(rows[~np.isnan(self.outcomes[rows])])
 
 
 class Linkage(NamedTuple):
@@ -34,7 +51,7 @@ class Linkage(NamedTuple):
 
 class PeopleFile(NamedTuple):
     table: Table
-    alignment: str | None
+    alignment: str
     arrays: Arrays
     """The training rows have their split and their `outcomes` here."""
     linkage: Linkage | None

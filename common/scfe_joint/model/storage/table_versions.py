@@ -20,7 +20,7 @@ class Stamp(Record):
     read: datetime.datetime
     version: tuple[int, int] | None = None
     digest: str | None = None
-    """A database has neither, nor has a model of the first release."""
+    """Of the file. Where they are not known, as for a database, stored rows are compared with the table."""
 
     def is_outdated(self, source: DataSource) -> bool:
         version = file_version(source)

@@ -6,23 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from scfe_core.type_aliases import Ints
-from scfe_joint.notice.format.envelope import Layout, layout_of
+from scfe_joint.notice.format.envelope import layout_of
 from scfe_joint.notice.shares.reason_codes import REASONS
-
-
-class Shape(NamedTuple):
-    k: int
-    outputs: int
-    columns: int
-    """Of both parties."""
-
-    @property
-    def layout(self) -> Layout:
-        k, outputs, columns = self
-        options = [(k,), (k,), (k, outputs), (k, columns)]
-        return dict(
-            zip(Payload._fields, [*options, (outputs,), (1,), (REASONS,), (REASONS,), (1,)], strict=True)
-        )
 
 
 class Payload(NamedTuple):
@@ -46,15 +31,13 @@ class Payload(NamedTuple):
     zero: Ints
     """One word. Its shares must be random ones from the same run, such as those of a product with zero."""
 
-    @property
-    def shape(self) -> Shape:
-        return Shape(len(self.exists), len(self.present), self.values.shape[1])
-
     @classmethod
     def from_sums(cls, sums: Mapping[str, Ints], outputs: int, columns: int) -> Self:
         """Raises ValueError unless the sums are a payload: shares of two runs add up to rubbish."""
         sums = _split_matrix(sums["matrix"], outputs) if "matrix" in sums else sums
-        if layout_of(sums) != Shape(np.size(sums.get("exists", ())), outputs, columns).layout:
+        k = np.size(sums.get("exists", ()))
+        shapes = (k,), (k,), (k, outputs), (k, columns), (outputs,), (1,), (REASONS,), (REASONS,), (1,)
+        if layout_of(sums) != dict(zip(cls._fields, shapes, strict=True)):
             raise ValueError("the shares are of another model")
         own = cls(**sums)
         options = np.column_stack([own.is_sure, own.outputs, own.values])

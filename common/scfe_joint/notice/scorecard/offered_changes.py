@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from scfe_core.type_aliases import Ints
-from scfe_joint.notice.format.records import Question
+from scfe_joint.notice.format.notice_file import Question
 from scfe_joint.notice.format.scorecard_payload import DROPPED_BITS, GAIN_BITS, DeviceSearch, ScorecardPayload
 from scfe_joint.results import Change, Result
 

@@ -6,7 +6,7 @@ Their principal components are then the smoothest functions, which are the ones 
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -63,8 +63,8 @@ class Ordinals:
     inputs: Ints
     firsts: Ints
     scores: Floats
-    coded_inputs: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
-    encoded_codes: Floats = field(default_factory=lambda: np.zeros(0))
+    coded_inputs: Ints
+    encoded_codes: Floats
 
     @classmethod
     def of(cls, schema: Schema, effects: Mapping[int, Effect]) -> Self:
