@@ -36,29 +36,27 @@ def send_synthetic(party: Party, gate: PolicyGate, model: Model) -> None:
     bobs_synthetic_columns(party, model)
 
 
-def _grant(
-    party: Party, gate: PolicyGate, model: Model, request: Validate, cohorts: Cohorts
-) -> tuple[str, set[str]]:
+def _grant(party: Party, gate: PolicyGate, model: Model, request: Validate, cohorts: Cohorts) -> job.Grant:
     if not isinstance(request, Inspect):  # which opens nothing
         gate.check_allowed("allow_validation", "validation")
     gate.check_study(model.setup.preparation)
     gate.check_training(model.setup)
     model.verify()
     check_alignment(model, request.alignment)
-    opt_outs = opted_out(gate.policy, party.config.data, model.people.row_of).people
-    named = set(cohorts.ids) - {""}
-    withheld = (
-        (opt_outs & named) | ErasedPeople(party.config).among(named) | (named - model.people.row_of.keys())
-    )
+    named, present = set(cohorts.ids) - {""}, model.people.row_of.keys()
+    withheld = named.intersection(opted_out(gate.policy, party.config.data, named | present).people)
+    withheld |= ErasedPeople(party.config).among(named)
+    unknown = set(cohorts.newer) - present
+    unexpected = len(withheld & present | unknown) + model.erased_held_out
     whom = "newer people" if cohorts.newer else "the held-out people"
     # The refusal below is charged too, or Alice could search for free for whom it is about.
     gate.charge_validation(whom + ", by group" * request.has_groups)
     # From figures that she can read, Alice could tell whom he withheld, so he refuses those. For a report
     # that stays sealed, it is the refusal that would tell her something.
     is_readable = gate.policy.allow_inspection or not isinstance(request, Inspect)
-    if is_readable and (withheld or model.erased_held_out):
+    if is_readable and unexpected:
         raise RefusalError(
             "the people whom both hold have changed since the tables were last aligned",
             "run `refresh` or `prepare`, and try again",
         )
-    return gate.request, withheld
+    return job.Grant(gate.request, withheld | unknown, unexpected)

@@ -10,7 +10,7 @@ import numpy as np
 from scfe_bob.consent.consents import Consents
 from scfe_bob.consent.notice_codes import Codes
 from scfe_bob.policy.enforcement import Asked, PolicyGate
-from scfe_bob.query.row_lookup import RowLookup
+from scfe_bob.query.row_lookup import RowLookup, stand_in
 from scfe_bob.query.stored_releases import StoredReleases
 from scfe_core.config.parties import BobConfig
 from scfe_core.errors import RefusalError
@@ -121,7 +121,8 @@ class QueryJob(BobSide):
 
     def key_hashes(self) -> Ints:
         with self._in_fixed_time():
-            return self._lookup.present.keys.hashes(self._people, self._query.link_keys or ())
+            people = [*self._people, *stand_in(self._stored_model)]
+            return self._lookup.present.keys.hashes(people, self._query.link_keys or ())[: len(self._people)]
 
     def _in_fixed_time(self) -> AbstractContextManager[None]:
         """So that Alice cannot tell another person's token from a wrong one."""
@@ -191,12 +192,11 @@ class QueryJob(BobSide):
                     may_answer = row > 0 and person not in erased and (digest is None or digest in unused)
                     detail = reference_of(digest) if digest else self._settings
                     asked[at] = Asked(name, person, may_answer, detail)
-                    unused -= {digest} if may_answer else set()
+                    unused.discard(digest)
             charged = self._gate.charge_answers(list(asked.values()), self._query.lookup)
             statuses = dict(zip(asked, charged, strict=True))
-            self._consents.spend(
-                [own for at, own in enumerate(self._digests) if statuses.get(at) == Status.ANSWERED]
-            )
+            # Also without an answer, or she could try one token on several models, to see which has one.
+            self._consents.spend([own for at, own in enumerate(self._digests) if at in asked])
         return [statuses.get(at, Status.ABANDONED) for at in range(len(self._names))]
 
     def _seal(self, places: list[int], shares: Shares, sealed: Bytes) -> None:

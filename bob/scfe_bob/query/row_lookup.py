@@ -62,7 +62,7 @@ class RowLookup:
 
     def _with_rows(self, model: Model, ids: Sequence[str], *, is_live: bool) -> Model:
         people = list(set(ids) - self._erased.among(ids))
-        table = self.present.read(model, people).table if is_live else model.people
+        table = self.present.read(model, [*people, *stand_in(model)]).table if is_live else model.people
         left_out = opted_out(self._config.policy, self._config.data, table.row_of, people).people
         left_out |= set() if is_live else self._outdated(model, people)
         table = table.take(
@@ -99,3 +99,8 @@ class RowLookup:
         """All replicas derive the same one, so Alice's copy of the directory is valid for each of them."""
         period = int(time.time() / (self._config.policy.period_days * 86_400))
         return StateFolder(self._config.state, "bob").key("directory", period)
+
+
+def stand_in(model: Model) -> Sequence[str]:
+    """Someone whose row is always read too, so that a wrong token causes the same reads as a valid one."""
+    return model.people.ids[:1]

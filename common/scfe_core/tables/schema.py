@@ -37,6 +37,8 @@ class Column(Record):
     has_missing: bool = False
     categories: tuple[str, ...] = ()
     has_pooled: bool = False
+    spare_inputs: int = 0
+    """Always zero. They follow the pooled label's, and hide how many labels are common in training."""
     allows_blanks: bool = False
     allows_new_labels: bool = False
     """Whether the owner declared them as expected, so that the model was made to learn them."""
@@ -54,7 +56,8 @@ class Column(Record):
 
     @property
     def width(self) -> int:
-        return (len(self.categories) + self.has_pooled if self.kind == "category" else 1) + self.has_missing
+        labels = len(self.categories) + self.has_pooled + self.spare_inputs
+        return (labels if self.kind == "category" else 1) + self.has_missing
 
     @property
     def span(self) -> float:
@@ -88,7 +91,7 @@ class Column(Record):
     def encode(self, values: Floats) -> Floats:
         missing = np.isnan(values)
         if self.kind == "category":
-            encoded = self.pooled(values)[:, None] == np.arange(len(self.categories) + self.has_pooled)
+            encoded = self.pooled(values)[:, None] == np.arange(self.width - self.has_missing)
         else:
             encoded = np.where(missing, 0.0, np.interp(values, self.knots, self.scores))[:, None]
         parts = [encoded, missing[:, None]] if self.has_missing else [encoded]

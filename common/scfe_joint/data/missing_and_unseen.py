@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from scfe_core.config.sections.data import ColumnRule
-from scfe_core.tables.schema import Column, Schema
+from scfe_core.limits import MAX_CATEGORIES
+from scfe_core.tables.schema import MIN_CATEGORY_ROWS, Column, Schema
 from scfe_core.tables.table import Table, are_equal
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Floats
@@ -22,21 +23,32 @@ def with_missing_and_unseen(
 ) -> Iterator[Column]:
     """The columns, with inputs for what `rules` allow and for what any row of `everyone` holds.
 
-    So a person is not refused merely because their row was held out.
+    The peer is told each column's width, and chooses who is shared. So the widths follow from the whole table
+    alone, or the peer could add one person to the overlap and see in which columns they have a blank.
     """
     rule_of = {fold(name): rule for name, rule in rules.items()}
     for column, cells in zip(schema.columns, schema.adopt(everyone).values.T, strict=True):
         rule, is_category = rule_of.get(fold(column.name), ColumnRule()), column.kind == "category"
         has_rare = is_category and bool((cells >= len(column.categories)).any())
         allows_new_labels = is_category and rule.allow_new_labels
+        has_pooled = allows_new_labels or has_rare
+        labels = _label_inputs(cells, allows_new_labels=allows_new_labels) if is_category else 0
         yield column.model_copy(
             update={
                 "allows_blanks": rule.allow_blanks,
                 "allows_new_labels": allows_new_labels,
                 "has_missing": rule.allow_blanks or bool(np.isnan(cells).any()),
-                "has_pooled": allows_new_labels or has_rare,
+                "has_pooled": has_pooled,
+                "spare_inputs": max(0, labels - len(column.categories) - has_pooled),
             }
         )
+
+
+def _label_inputs(cells: Floats, *, allows_new_labels: bool) -> int:
+    """The most that any part of these rows can need: one for each common label, and one for the rest."""
+    counts = np.unique(cells[~np.isnan(cells)], return_counts=True)[1]
+    common = min(int((counts >= MIN_CATEGORY_ROWS).sum()), MAX_CATEGORIES)
+    return common + (allows_new_labels or common < len(counts))
 
 
 def masked(

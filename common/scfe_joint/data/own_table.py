@@ -125,7 +125,7 @@ def with_found_categories(config: DataPartyConfig, loaded: LoadedTable) -> Loade
 
 
 def fit_own_schema(config: DataPartyConfig, training: Table, everyone: Table | None = None) -> Schema:
-    """`everyone` includes the held-out rows. What is found in the rows goes to this party's log alone."""
+    """`everyone` is the whole table. What is found in the rows goes to this party's log alone."""
     computed = computed_relations(everyone or training, config.columns)
     schema, found = fit_structure(training, config.columns, config.relations, config.discover, computed)
     for sentence in found.sentences():

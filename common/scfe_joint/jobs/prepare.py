@@ -145,7 +145,7 @@ def _set_up(
         steps.split_rows(len(rows), request.preparation.seed),
     )
     outcome, outcomes = role.accept_rows(rows, training, held_out)
-    schema, hers = fit_own_schema(party.config, shared.take(training), shared), None
+    schema, hers = fit_own_schema(party.config, shared.take(training), role.own.table), None
     if outcome:
         shape = ColumnShape(name=outcome.column.name, kind=outcome.column.kind, width=outcome.column.width)
         hers = AliceColumns(columns=schema.shapes, outcome=shape, is_oriented=role.is_oriented)

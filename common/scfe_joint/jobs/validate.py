@@ -19,7 +19,7 @@ from scfe_joint.families.lookup import model_outputs
 from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.messages import Granted, Validate, pass_ids
 from scfe_joint.protocol.party import Party
-from scfe_joint.validation.cohorts import Cohorts
+from scfe_joint.validation.cohorts import Cohorts, held_out_people
 from scfe_joint.validation.shares.metric_sums import FEWEST, Known
 
 
@@ -28,8 +28,16 @@ class AlicesInputs(NamedTuple):
     known: Known
 
 
-BobsGrant = Callable[[Cohorts], tuple[str, set[str]]]
-"""Charges the request, or raises a refusal. It returns the request's ID, and whose rows he withholds."""
+class Grant(NamedTuple):
+    request: str
+    withheld: set[str]
+    """Those for whom Bob enters a blank row."""
+    unexpected: int
+    """How many of his blank rows are of people whom Alice counts."""
+
+
+BobsGrant = Callable[[Cohorts], Grant]
+"""Charges the request, or raises a refusal."""
 
 
 def validate(
@@ -49,16 +57,16 @@ def shared_sums(
     """
     peer, alice = party.peer, own if isinstance(own, AlicesInputs) else None
     newer = _pass_people(peer, model, request.newer, alice and alice.cohorts.newer) if request.newer else []
-    cohorts = Cohorts.of(model, with_newer=False)._replace(newer=newer)
+    cohorts = alice.cohorts if alice else Cohorts(newer, held_out_people(model))
     if len(cohorts.held_out) < FEWEST or len(set(newer)) < len(newer):
         raise peer.fault("named too few people, or one twice")  # who could then stand for thirty
-    name, withheld = own(cohorts) if callable(own) else (None, set())
+    name, withheld, unexpected = own(cohorts) if callable(own) else Grant("", set(), 0)
     granted = peer.pass_message(Granted, Granted(request=name) if name else None)
     task = cohorts.task(model, has_groups=request.has_groups)
     with party.step("validate") as tick:
         outputs = model_outputs(party, model, cohorts.values(model, withheld), lambda done: tick(done / 2))
         sums = task.run(party.engine, outputs, alice.known if alice else task.nothing_known())
-    return granted.request, np.append(sums, 0 if alice else len(withheld) + model.erased_held_out)
+    return granted.request, np.append(sums, unexpected)
 
 
 def _pass_people(peer: Link, model: Model, at_most: int, hers: list[str] | None) -> list[str]:

@@ -91,7 +91,7 @@ def to_cells(column: Column, draws: list[Floats], real: Floats, *, is_sampled: b
     The draws depend on his secret and open to him alone, so they key the blend.
     """
     if column.kind == "category":
-        return np.where(draws[0] < len(column.categories) + column.has_pooled, draws[0], np.nan)
+        return np.where(draws[0] < column.width - column.has_missing, column.pooled(draws[0]), np.nan)
     is_present = draws[1] == 0 if column.has_missing else np.ones(len(draws[0]), bool)
     cells, scores = np.full(len(is_present), np.nan), draws[0][is_present]
     secret = np.random.default_rng(int.from_bytes(hashlib.sha256(draws[0].tobytes()).digest()))

@@ -16,15 +16,15 @@ class Cohorts(NamedTuple):
     newer: list[str]
     """Their rows are those of the last `refresh`."""
     held_out: list[str]
-    """Their rows are those of training. Both parties know their places, so this list is never sent. Whoever
-    has gone since keeps a place with an empty ID, or Bob would see whom Alice has erased."""
+    """Their rows are those of training. Both parties know their places, so this list is never sent. An
+    erased person keeps a place with an empty ID, or Bob would see whom Alice has erased."""
 
     @classmethod
     def of(cls, model: Model, *, with_newer: bool) -> "Cohorts":
-        """If those who have gone since training were counted, the figures would show whom Bob withholds."""
+        """Alice's. She counts only people whom the last alignment found, and gives the others an empty ID.
+        Otherwise the figures would show which of them Bob withholds."""
         trained, present = model.rows.table, model.people
-        ids = (trained.ids[row] for row in model.rows.held_out[:MOST_PEOPLE])
-        held_out = [person if person in present.row_of else "" for person in ids]
+        held_out = [person if person in present.row_of else "" for person in held_out_people(model)]
         if not with_newer:
             return cls([], held_out)
         # Someone who was there at training may have got their outcome since, so they fill the list up.
@@ -37,7 +37,7 @@ class Cohorts(NamedTuple):
         return [*self.newer, *self.held_out]
 
     def values(self, model: Model, withheld: Container[str] = ()) -> Floats:
-        """The `withheld`, and those who have gone, get blank rows."""
+        """The `withheld`, and those with an empty ID, get blank rows."""
         blank, tables = np.full(len(model.schema.columns), np.nan), (model.people, model.rows.table)
         return np.array(
             [
@@ -52,3 +52,7 @@ class Cohorts(NamedTuple):
         return MetricSums(
             rows=len(self.ids), classes=model.setup.classes, cohorts=cohorts, has_groups=has_groups
         )
+
+
+def held_out_people(model: Model) -> list[str]:
+    return [model.rows.table.ids[row] for row in model.rows.held_out[:MOST_PEOPLE]]

@@ -112,6 +112,18 @@ def test_all_tokens_that_are_not_valid_look_alike_and_cost_a_query(rehearsal):
     assert queries_spent(rehearsal) == 10
 
 
+def test_a_token_that_got_no_answer_cannot_be_tried_again(rehearsal):
+    """Or Alice would try it on models that have learnt different labels, and see which one answers."""
+    append_rows(rehearsal, "alice", NEW[:1])
+    append_rows(rehearsal, "bob", NEW[:1].assign(region="never seen"))
+    consents, file = tokens(rehearsal, "new-1"), rehearsal.folder / "bob.csv"
+    with in_threads(rehearsal) as alice:
+        assert not alice.predict("new-1", consents=consents, unanswered=id)
+        file.write_text(file.read_text().replace("never seen", "north"))
+        assert not alice.predict("new-1", consents=consents, unanswered=id)
+        assert alice.predict("new-1", consents=tokens(rehearsal, "new-1"))
+
+
 def test_a_consented_answer_uses_the_present_rows_and_alices_own_values(rehearsal):
     append_rows(rehearsal, "bob", NEW)
     append_rows(rehearsal, "alice", NEW[:1])

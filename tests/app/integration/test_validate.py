@@ -88,6 +88,18 @@ def test_who_opted_out_cannot_be_read_from_the_figures(rehearsal):
         assert alice.validate().people == 97
 
 
+def test_a_held_out_row_that_has_since_become_unreadable_counts_as_it_was_at_training(rehearsal):
+    file = rehearsal.folder / "bob.csv"
+    table = pd.read_csv(file, dtype=str)
+    with in_threads(rehearsal) as alice:
+        before = alice.validate()
+        table.loc[table["id"].isin(held_out(rehearsal).index[:15]), "income"] = None
+        table.to_csv(file, index=False)
+        alice.refresh()
+        after = alice.validate()
+    assert (after.people, after.joint) == (before.people, before.joint)
+
+
 def test_bob_is_sent_the_same_people_whoever_has_an_outcome(rehearsal, monkeypatch):
     monkeypatch.setattr(cohorts, "MOST_PEOPLE", 120)
     newer, sent = with_sex(people(200, seed=3, classes=CLASSES)), []

@@ -50,3 +50,15 @@ def test_the_masked_rows_have_the_outcomes_and_values_of_the_rest():
         is_blank = np.isnan(masked(schema, TRAINING, np.random.default_rng(seed), outcomes)[:, 0])
         assert outcomes[is_blank].mean() == 0.25
         assert abs(TRAINING[is_blank, 0].mean() - 500) < 15
+
+
+def test_the_widths_do_not_depend_on_who_is_shared():
+    rng = np.random.default_rng(0)
+    fields = (Field(name="job", kind="category", labels=tuple("abcdefg")), Field(name="pay", kind="number"))
+    jobs = np.repeat(np.arange(7.0), [60, 40, 9, 6, 5, 2, 1])
+    table = Table((), fields, np.column_stack([jobs, np.where(np.arange(123) == 7, np.nan, jobs)]))
+    for size in (20, 60, 110, 123):
+        shared = Table((), fields, table.values[rng.permutation(123)[:size]])
+        schema = Schema.of(with_missing_and_unseen(Schema.fit(shared), {}, table))
+        assert [own.width for own in schema.shapes] == [6, 2]
+        assert (schema.columns[0].encode(schema.adopt(table).values[:, 0]).sum(axis=1) == 1).all()
