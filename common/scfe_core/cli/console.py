@@ -3,18 +3,19 @@
 Everything printed passes through `printable`, and rich's markup is off, so users' text stays text.
 """
 
+import io
 import json
 import logging
 import os
 import queue
 import signal
 import sys
+import threading
 import time
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
-from logging.handlers import QueueHandler, QueueListener
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -113,24 +114,24 @@ class _LogHandler(logging.Handler):
         tell(("warning: " if is_warning else "") + self.format(record), "yellow" if is_warning else "")
 
 
-class _ServerLog(QueueHandler):
-    """Never keeps a job waiting: lines that find the queue full are dropped, and counted."""
+class _ServerLog(logging.Handler):
+    """Never keeps a job waiting: a thread writes the lines, and any that find its queue full are dropped."""
 
     def __init__(self) -> None:
-        self._lines: queue.Queue[logging.LogRecord] = queue.Queue(_WAITING_LOG_LINES)
+        super().__init__()
+        self._lines: queue.Queue[str] = queue.Queue(_WAITING_LOG_LINES)
         self._dropped = 0
-        super().__init__(self._lines)
-        self.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-        _LogWriter(self._lines).start()
+        threading.Thread(target=self._write, daemon=True).start()
 
-    def enqueue(self, record: logging.LogRecord) -> None:
+    def emit(self, record: logging.LogRecord) -> None:
+        now, level = time.strftime("%Y-%m-%d %H:%M:%S"), "warning: " * (record.levelno >= logging.WARNING)
+        text = f"{level}{now} {self.format(record)}\n"
+        if self._dropped:
+            gap = f"{self._dropped:,} lines of this log were dropped, as nothing was reading it"
+            text = f"warning: {now} {gap}\n{text}"
         try:
-            if self._dropped:
-                notice = f"{self._dropped:,} lines of this log were dropped, as nothing was reading it"
-                gap = logging.makeLogRecord({"msg": notice, "levelno": logging.WARNING})
-                self._lines.put_nowait(self.prepare(gap))
-                self._dropped = 0
-            self._lines.put_nowait(record)
+            self._lines.put_nowait(text)
+            self._dropped = 0
         except queue.Full:
             self._dropped += 1
 
@@ -139,13 +140,12 @@ class _ServerLog(QueueHandler):
         while self._lines.unfinished_tasks and time.monotonic() < deadline:
             time.sleep(0.01)
 
-
-class _LogWriter(QueueListener):
-    def handle(self, record: logging.LogRecord) -> None:
-        # A thread stuck in a handler or in `sys.stderr` would hold a lock that Python needs in order to exit.
-        line = ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
-        with suppress(OSError):  # its reader is gone, or its disk is full
-            os.write(2, f"{printable(line)}\n".encode())
+    def _write(self) -> None:
+        while True:
+            # A thread that is stuck in `sys.stderr` would hold a lock that Python needs in order to exit.
+            with suppress(OSError):  # its reader is gone, or its disk is full
+                os.write(2, printable(self._lines.get()).encode())
+            self._lines.task_done()
 
 
 def _log_to(handler: logging.Handler) -> None:
@@ -175,7 +175,7 @@ def _print_version(is_wanted: bool) -> None:
 
 
 def new_group(summary: str, jobs: Mapping[str, str] | None = None) -> typer.Typer:
-    """`jobs` are the headings of its help, each with the names of its commands."""
+    """A group of commands. `jobs` are the headings of its help, each with the names of its commands."""
 
     class Grouped(TyperGroup):
         def format_commands(self, ctx: Any, formatter: Any) -> None:
@@ -218,6 +218,8 @@ def run(app: typer.Typer, name: str) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
     follow_starter()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal's encoding may lack a name's characters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
             app(prog_name=name)

@@ -1,11 +1,10 @@
 """What `check` has found. A problem is noted and the check goes on, so that one run shows them all."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from scfe_core.cli.console import show
+from scfe_core.cli.console import show, show_json
 from scfe_core.errors import ScfeError
 from scfe_core.type_aliases import Record
 
@@ -48,7 +47,7 @@ class Findings:
     def show(self, *, as_json: bool) -> None:
         if as_json:
             findings = [finding.model_dump() for finding in self.all]
-            print(json.dumps({"ok": not self.exit_status, "findings": findings}))
+            show_json({"ok": not self.exit_status, "findings": findings})
             return
         width = max(len(finding.subject) for finding in self.all)
         for finding in self.all:
