@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from scfe_joint.notice.scorecard.offered_changes import Scorecard
+from scfe_joint.notice.scorecard.offered_changes import OfferedChanges
 from scfe_joint.notice.scorecard.options import find_options
 
 VECTORS = Path(__file__).parents[1] / "release" / "scorecard-options.json"
@@ -45,7 +45,7 @@ def random_scorecard(seed, actions=4, settings=4, **fields):
         "centre": 10,
         "scale": 2,
     }
-    return Scorecard.model_validate(content | fields)
+    return OfferedChanges.model_validate(content | fields)
 
 
 def found(card, barred, required=()):

@@ -12,7 +12,7 @@ from scfe_core.cli.options import AsJson, ConfigFile, OlderModel, ReportFile
 from scfe_core.errors import InputError
 from scfe_core.setup import options as option
 from scfe_core.setup.commands import add_setup_commands
-from scfe_joint.governance.commands import add_upkeep
+from scfe_joint.governance.commands import add_governance_commands
 from scfe_sites.coordinator.cli import app as sites
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def _outcome(
 
 add_setup_commands(app, "scfe_alice.setup.role:ALICE", (_outcome, *option.DATA_PARTY))
 app.add_typer(query_commands.app)
-add_upkeep(app, "alice")
+add_governance_commands(app, "alice")
 
 
 def _alice(config: Path) -> "Alice":

@@ -228,7 +228,7 @@ class QueryJob(AliceSide):
     def attributed_output(self, model: Model) -> Ints:
         return np.asarray(np.eye(len(self._outputs), dtype=np.int64)[self._attributed_class])
 
-    def attributed(self, values: shapley_values.Shares) -> None:
+    def attributed(self, values: shapley_values.Attributions) -> None:
         name, code = self._name(0), self._attributed_class
         result = builders.attribution(self._model, self._told, name, self._outputs, code, values)
         self._batch.settle({self._places[0]: PersonResult(result)})

@@ -11,12 +11,12 @@ from scfe_core.config.parties import AliceConfig
 from scfe_core.limits import REPLAY_DAYS
 from scfe_joint.data.own_table import read_own_table
 from scfe_joint.governance.privacy_statement import (
-    assumption,
+    describe_reveal,
     helper_learns,
-    keeping,
-    revealed,
+    retention_lines,
     show_review,
     trained_models,
+    trust_assumption,
     trusted_cards,
 )
 
@@ -70,9 +70,9 @@ def _bob_learns(config: AliceConfig) -> Iterator[str]:
         else "how many IDs there are, and only those that he holds."
     )
     yield (
-        f"For an explanation (`reveal: {config.reveal}`): {revealed(config.reveal, 'Alice')}. Also his own "
-        "changes, and the number of options, which can tell him whether a goal was met already. He can "
-        "estimate her values from these. A notice tells him none of it."
+        f"For an explanation (`reveal: {config.reveal}`): {describe_reveal(config.reveal, 'Alice')}. Also "
+        "his own changes, and the number of options, which can tell him whether a goal was met already. He "
+        "can estimate her values from these. A notice tells him none of it."
     )
     yield "For an attribution: the sum of what her columns add. For a validation: no figure, and no group."
     yield "Her cells, outcomes, goal and rules, and the predictions, are never sent."
@@ -95,11 +95,11 @@ def _alice_keeps(config: AliceConfig) -> Iterator[str]:
         "with each ID and what she was told of it; for a day, the service's replies to requests with an "
         f"idempotency key; and for {REPLAY_DAYS} days at most, her share of an answer that was cut off."
     )
-    yield from keeping(config)
+    yield from retention_lines(config)
 
 
 def _unprotected(config: AliceConfig) -> Iterator[str]:
-    yield assumption(config)
+    yield trust_assumption(config)
     if not config.data.matched_ids:
         yield "Bob can list guessed IDs in his table, and so test at each matching whether Alice holds them."
     yield "Bob's inputs are not verified. The model and the synthetic rows are not differentially private."

@@ -22,20 +22,20 @@ def older_than_current(config: AliceConfig) -> list[str]:
 
 
 def described(model: Model, current: str | None) -> StoredModel:
-    return StoredModel(
-        model=model.id,
-        created=model.manifest.created,
-        kind=model.setup.preparation.model,
-        protection=model.setup.preparation.protection,
-        aligned=model.setup.aligned,
-        metric="accuracy" if model.outcome.classes else "r2",
-        score=model.trained.score,
-        auc=model.trained.auc,
-        alice_alone=model.trained.alone,
-        beats_guess=model.trained.beats_guess,
-        beats_alice_alone=model.trained.beats_alone,
-        is_current=model.id == current,
-    )
+    return StoredModel(**_summary(model), created=model.manifest.created, is_current=model.id == current)
+
+
+def _summary(model: Model) -> dict[str, Any]:
+    setup, trained = model.setup, model.trained
+    return trained.model_dump(include={"score", "auc", "beats_guess"}) | {
+        "model": model.id,
+        "kind": setup.preparation.model,
+        "protection": setup.preparation.protection,
+        "aligned": setup.aligned,
+        "metric": "accuracy" if model.outcome.classes else "r2",
+        "alice_alone": trained.alone,
+        "beats_alice_alone": trained.beats_alone,
+    }
 
 
 def prepared(
@@ -45,20 +45,11 @@ def prepared(
     training, held_out = map(model.rows.with_outcome, (model.rows.training, model.rows.held_out))
     absent = model.outcome.absent_from(model.rows.outcomes[held_out])
     return Prepared(
-        model=model.id,
-        kind=setup.preparation.model,
-        protection=setup.preparation.protection,
-        aligned=setup.aligned,
+        **_summary(model) | {"auc": trained.auc if len(model.outcome.classes) - len(absent) > 1 else None},
         training_rows=len(training),
         held_out_rows=len(held_out),
         synthetic_rows=setup.synthetic_rows,
-        metric="accuracy" if model.outcome.classes else "r2",
-        score=trained.score,
-        auc=trained.auc if len(model.outcome.classes) - len(absent) > 1 else None,
-        beats_guess=trained.beats_guess,
-        beats_alice_alone=trained.beats_alone,
         baseline=trained.baseline,
-        alice_alone=trained.alone,
         absent_classes=absent,
         generator={
             shape.name: ColumnScore(metric="accuracy" if shape.kind == "category" else "r2", score=score)

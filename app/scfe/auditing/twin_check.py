@@ -18,7 +18,7 @@ from scfe_alice.client import Alice
 from scfe_bob.query.job import QueryJob
 from scfe_core.tables.table import EPOCH, Field
 from scfe_core.type_aliases import Cell, Floats, Tick
-from scfe_joint.attribution.shapley_values import Shares
+from scfe_joint.attribution.shapley_values import Attributions
 from scfe_joint.results import Counterfactual, Prediction
 from scfe_joint.search.disclosure import View
 from scfe_mpc.engine import Owner
@@ -43,9 +43,9 @@ def check_twin(twin: Twin, configs: Configs, ids: Sequence[str], k: int, tick: T
 
 
 @contextmanager
-def _opened_to_bob() -> Iterator[Queue[View | Shares]]:
+def _opened_to_bob() -> Iterator[Queue[View | Attributions]]:
     """Bob keeps nothing of an open answer, so his view of each is taken from his node as it runs."""
-    views: Queue[View | Shares] = Queue()
+    views: Queue[View | Attributions] = Queue()
     with (
         patch.object(QueryJob, "explained", lambda _, winners, view: views.put(view)),
         patch.object(QueryJob, "attributed", lambda _, values: views.put(values)),
@@ -59,7 +59,9 @@ def _predictions(twin: Twin, alice: Alice, ids: Sequence[str]) -> list[bool]:
     return [bool(np.allclose(one, other)) for one, other in zip(real, expected, strict=True)]
 
 
-def _explanations(twin: Twin, alice: Alice, bob: Queue[View | Shares], person: str, k: int) -> Iterator[bool]:
+def _explanations(
+    twin: Twin, alice: Alice, bob: Queue[View | Attributions], person: str, k: int
+) -> Iterator[bool]:
     asked, level = goals(twin.outcome, twin.outputs(_values(twin, [person]))[0]), alice.config.reveal
     for candidates in CANDIDATES:
         search = alice.config.study.search.model_copy(update={"candidates": candidates})
@@ -100,13 +102,13 @@ def agrees(twin: Twin, side: Owner, view: View, predictions: Floats, expected: E
     )
 
 
-def _attributions(twin: Twin, alice: Alice, bob: Queue[View | Shares], person: str) -> Iterator[bool]:
+def _attributions(twin: Twin, alice: Alice, bob: Queue[View | Attributions], person: str) -> Iterator[bool]:
     (hers,) = alice.attribute(person, model=twin.alice.id)
     expected = attributions_in_twin(twin, _values(twin, [person])[0])
     scale, his = twin.outcome.scale, bob.get(timeout=_PATIENCE_SECONDS)
     values = np.array([*hers.values.values(), hers.peer_total])
     yield bool(np.allclose(values / scale, expected["alice"], atol=_FIXED_POINT_ERROR))
-    yield isinstance(his, Shares) and bool(
+    yield isinstance(his, Attributions) and bool(
         np.allclose([*his.values, his.peer_total], expected["bob"], atol=_FIXED_POINT_ERROR)
     )
 

@@ -11,7 +11,7 @@ from scfe_core.errors import InputError
 from scfe_core.setup import options as option
 from scfe_core.setup.commands import add_setup_commands
 from scfe_core.tables.id_lists import people_named
-from scfe_joint.governance.commands import add_upkeep
+from scfe_joint.governance.commands import add_governance_commands
 from scfe_sites.site.cli import app as site
 
 app = new_app(
@@ -133,7 +133,7 @@ def review(config: ConfigFile) -> None:
     review(config)
 
 
-add_upkeep(app, "bob")
+add_governance_commands(app, "bob")
 app.add_typer(site, name="site")
 
 

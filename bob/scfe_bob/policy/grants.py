@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from scfe_core.config.parties import default_peer_rows
 from scfe_core.config.sections.study import Policy, Reveal
 from scfe_core.limits import MAX_ROWS
-from scfe_joint.governance.privacy_statement import revealed
+from scfe_joint.governance.privacy_statement import describe_reveal
 
 _OPEN_ANSWERS = ("allow_open_explanations", "allow_pool", "allow_attributions", "allow_plain")
 _SWITCHES = {
@@ -61,7 +61,7 @@ def grants(policy: Policy, reveal: Reveal) -> Iterator[tuple[str, str]]:
         if getattr(policy, key):
             is_idle = key in _OPEN_ANSWERS and policy.closing_key is not None
             idle = f" It has no effect under {policy.closing_key}." * is_idle
-            yield f"{key}: true", text.format(revealed=revealed(reveal, "Bob")) + idle
+            yield f"{key}: true", text.format(revealed=describe_reveal(reveal, "Bob")) + idle
     if (policy.max_peer_rows or 0) > default_peer_rows(MAX_ROWS):
         yield (
             f"max_peer_rows: {policy.max_peer_rows}",

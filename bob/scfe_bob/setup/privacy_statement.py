@@ -15,11 +15,11 @@ from scfe_core.config.parties import BobConfig, default_peer_rows
 from scfe_core.limits import MAX_ROWS, REPLAY_DAYS
 from scfe_joint.data.own_table import read_own_table
 from scfe_joint.governance.privacy_statement import (
-    assumption,
     helper_learns,
-    keeping,
+    retention_lines,
     show_review,
     trained_models,
+    trust_assumption,
     trusted_cards,
 )
 
@@ -110,7 +110,7 @@ def _bob_learns(config: BobConfig) -> Iterator[str]:
         "unused consents, and the ledger with the IDs asked about. His share of an answer is kept until "
         f"Alice confirms that she has it, and for {REPLAY_DAYS} days at most."
     )
-    yield from keeping(config)
+    yield from retention_lines(config)
 
 
 def _limits(config: BobConfig, opt_outs: OptOuts) -> Iterator[str]:
@@ -169,7 +169,7 @@ def _limits(config: BobConfig, opt_outs: OptOuts) -> Iterator[str]:
 
 def _unprotected(config: BobConfig) -> Iterator[str]:
     policy = config.policy
-    yield assumption(config)
+    yield trust_assumption(config)
     yield (
         "One decision is one bit about the person, and Alice's inputs are not verified. With a made-up "
         "outcome she can make that bit a whole fact that Bob holds. There is no differential privacy."

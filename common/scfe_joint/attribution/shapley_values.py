@@ -31,13 +31,13 @@ class CoalitionSample(NamedTuple):
     is_exact: bool
 
 
-class Shares(NamedTuple):
+class Attributions(NamedTuple):
     values: Floats
     peer_total: float
     is_exact: bool
 
 
-def plan(columns: int, seed: int) -> CoalitionSample:
+def sample_coalitions(columns: int, seed: int) -> CoalitionSample:
     """Synthetic rows are drawn independently, so the first ones are a fair sample."""
     if BACKGROUND_ROWS << columns > MOST_ROWS:
         return _sampled_orders(columns, Stream.public(seed, "shapley"))
@@ -55,10 +55,10 @@ def _sampled_orders(columns: int, stream: Stream) -> CoalitionSample:
     )
 
 
-def attribute(party: Party, model: Model, row: int, chosen_class: Ints) -> Shares:
+def attribute(party: Party, model: Model, row: int, chosen_class: Ints) -> Attributions:
     """Each party learns its own columns' values, and the sum of the other's."""
     setup, engine = model.setup, party.engine
-    coalitions, background, weights, is_exact = plan(setup.column_count, setup.preparation.seed)
+    coalitions, background, weights, is_exact = sample_coalitions(setup.column_count, setup.preparation.seed)
     mixed = np.where(
         coalitions[:, setup.columns_of(party.side)], model.people.values[row], model.pool[background]
     )
@@ -71,4 +71,4 @@ def attribute(party: Party, model: Model, row: int, chosen_class: Ints) -> Share
         opened[side] = from_fixed(
             engine.open(np.append(own, values.sum(keepdims=True) - own.sum()), "attributions", (side,))
         )
-    return Shares(opened[party.side][:-1], float(opened[party.side][-1]), is_exact)
+    return Attributions(opened[party.side][:-1], float(opened[party.side][-1]), is_exact)

@@ -30,7 +30,7 @@ class ErasedPeople:
             return ()
         with records.reading() as database:
             names = frozenset(database.scalars(records.erased_pseudonyms))
-        return Pseudonymous(records, names) if names else ()
+        return PseudonymSet(records, names) if names else ()
 
     def count(self) -> int:
         if not (records := Records.if_in_use(self._config)):
@@ -48,7 +48,7 @@ class ErasedPeople:
 
 
 @dataclass(frozen=True)
-class Pseudonymous:
+class PseudonymSet:
     """A set of people of whom only the pseudonyms are known."""
 
     records: Records

@@ -175,10 +175,8 @@ class RowReader:
     def _grid_of(self, ids: Sequence[str], given: Given, fields: Sequence[Field]) -> tuple[Grid, Bools]:
         """The given values as the table would spell them, and which cells those are."""
         people = self._model.people
-        place_of, row_of = (
-            {fold(name): at for at, name in enumerate(people.names)},
-            {p: r for r, p in enumerate(ids)},
-        )
+        place_of = {fold(name): at for at, name in enumerate(people.names)}
+        row_of = {person: row for row, person in enumerate(ids)}
         texts = np.full((len(ids), len(fields)), "", object)
         is_given = np.zeros(texts.shape, bool)
         for person, values in given.items():

@@ -25,5 +25,5 @@ def predictor_of(party: Party, model: Model) -> Scorer:
 
 
 def model_outputs(party: Party, model: Model, values: Floats, tick: Tick = lambda _: None) -> Ints:
-    """Shares of the trained model's outputs, for rows of which this party gives its half."""
+    """Shares of the trained model's outputs, for rows of which this party gives its own columns."""
     return predictor_of(party, model).predict(Examples(values, model.schema.encode), tick)

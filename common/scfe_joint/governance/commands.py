@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from scfe_core.cli.console import show, show_json
+from scfe_core.cli.console import new_group, show_json, tell
 from scfe_core.cli.options import AsJson, ConfigFile, Ids, IdsFile, OlderModel
 from scfe_core.tables.id_lists import people_named
-from scfe_joint.governance.records_commands import records_app
 
 if TYPE_CHECKING:
     from scfe_core.config.parties import DataPartyConfig
 
 
-def add_upkeep(app: typer.Typer, role: Literal["alice", "bob"]) -> None:
+def add_governance_commands(app: typer.Typer, role: Literal["alice", "bob"]) -> None:
     def loaded(config: Path) -> "DataPartyConfig":
         from scfe_core.config.loading import load_config
         from scfe_core.config.parties import AliceConfig, BobConfig
@@ -24,25 +23,10 @@ def add_upkeep(app: typer.Typer, role: Literal["alice", "bob"]) -> None:
     @app.command()
     def erase(config: ConfigFile, ids: Ids = None, ids_file: IdsFile = None, as_json: AsJson = False) -> None:
         """Remove people from this party's records and state folder, for good. The node may keep running."""
-        from scfe_joint.governance.erasure import erase
+        from scfe_joint.governance.erasure import erase, show_erasure
 
         party = loaded(config)
-        done = erase(party, people_named(ids, ids_file, party.data))
-        if as_json:
-            show_json(done)
-            return
-        show("Removed", "bold")
-        show(f"- Their rows in these models: {', '.join(done.models) or 'none'}")
-        show(f"- Stored answers: {done.answers:,}. Codes: {done.codes:,}. Consents: {done.consents:,}")
-        show(f"- The ID in ledger entries: {done.ledger_entries:,}. The budgets stay spent")
-        if done.unknown:
-            warning = (
-                f"IDs that were held nowhere: {done.unknown:,}. If that surprises you, check their spelling."
-            )
-            show(warning, "yellow")
-        show("\nNot removed", "bold")
-        for line in done.not_removed:
-            show(f"- {line}")
+        (show_json if as_json else show_erasure)(erase(party, people_named(ids, ids_file, party.data)))
 
     @app.command()
     def access(
@@ -76,4 +60,28 @@ def add_upkeep(app: typer.Typer, role: Literal["alice", "bob"]) -> None:
 
         (show_json if as_json else show_drift)(drift_of(loaded(config), model))
 
-    app.add_typer(records_app(loaded), name="records")
+    records = new_group("Look after the database that holds the ledger, the codes and the erasures.")
+    app.add_typer(records, name="records")
+
+    @records.command()
+    def move(config: ConfigFile) -> None:
+        """Move the records from the state folder to the PostgreSQL database that `records.url` names.
+
+        Stop the node first. If this command is cut off, run it again.
+        """
+        from scfe_core.state.ledger import Ledger
+        from scfe_core.state.recovery import move_to_server
+
+        entries = Ledger(move_to_server(loaded(config))).count()
+        tell(f"The records are in PostgreSQL, with {entries:,} ledger entries. Back it up with the folder.")
+
+    @records.command()
+    def accept(config: ConfigFile) -> None:
+        """Go on with records that were restored from an older backup than the state folder."""
+        from scfe_core.state.recovery import accept_older
+
+        if lost := accept_older(loaded(config)):
+            tell(f"Accepted. The records lack the last {lost:,} writes, so later charges are forgotten.")
+            tell("Repeat every `erase`, `promote`, `code --replace` and withdrawal made since that backup.")
+        else:
+            tell("The records are not older than the state folder, so nothing was changed.")

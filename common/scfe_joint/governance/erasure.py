@@ -13,6 +13,7 @@ from typing import Any
 
 import sqlalchemy as sql
 
+from scfe_core.cli.console import show
 from scfe_core.config.parties import DataPartyConfig
 from scfe_core.errors import BusyError, InputError, OutageError, StateError
 from scfe_core.state import tables
@@ -21,7 +22,7 @@ from scfe_core.state.files import sync, write_atomically, writing
 from scfe_core.state.ledger import Entry, Ledger
 from scfe_core.state.records import Records
 from scfe_core.tables.loading import read_people
-from scfe_joint.data.erased_people import Pseudonymous
+from scfe_joint.data.erased_people import PseudonymSet
 from scfe_joint.model.storage.registry import stored_models
 from scfe_joint.model.storage.store import Model
 from scfe_joint.results import Result
@@ -64,6 +65,18 @@ def erase(config: DataPartyConfig, people: list[str]) -> Erasure:
     for some in in_batches(spelt):
         _mark(records, some)
     return _finish(records, wait=True).model_copy(update={"unknown": len(unknown)})
+
+
+def show_erasure(done: Erasure) -> None:
+    show("Removed", "bold")
+    show(f"- Their rows in these models: {', '.join(done.models) or 'none'}")
+    show(f"- Stored answers: {done.answers:,}. Codes: {done.codes:,}. Consents: {done.consents:,}")
+    show(f"- The ID in ledger entries: {done.ledger_entries:,}. The budgets stay spent")
+    if done.unknown:
+        show(f"IDs that were held nowhere: {done.unknown:,}. Check their spelling.", "yellow")
+    show("\nNot removed", "bold")
+    for line in done.not_removed:
+        show(f"- {line}")
 
 
 def _unknown(config: DataPartyConfig, records: Records, people: Sequence[str]) -> set[str]:
@@ -129,7 +142,7 @@ def _finish(records: Records, *, wait: bool) -> Erasure:
     names = frozenset(own.pseudonym for own in marks if records.ignores_case or not own.is_lowered)
     done = _erase_records(records, names, [own.pseudonym for own in marks])  # this need not wait for a job
     with records.models_lock(wait=wait):
-        models = _erase_files(records, Pseudonymous(records, names))
+        models = _erase_files(records, PseudonymSet(records, names))
         write_atomically(records.state.path / _FINISHED, b"%d" % max(own.revision for own in marks))
     return done.model_copy(update={"models": models})
 

@@ -25,6 +25,9 @@ _LINKED = (
     "differ. Each row of its table can be one guess at a name, birth date or contact detail for each key."
 )
 _WIDTH = 100
+_BULLET = textwrap.TextWrapper(
+    _WIDTH, initial_indent="- ", subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+)
 
 
 def show_review(
@@ -34,7 +37,8 @@ def show_review(
     sections: Mapping[str, Iterable[str]],
     withheld: set[str] | None = None,
 ) -> None:
-    statements = {title: list(lines) for title, lines in sections.items()}  # a fault prints no half review
+    """`sections` are the statements by heading. All are worked out first, so a fault prints nothing."""
+    statements = {title: list(lines) for title, lines in sections.items()}
 
     show(f"Privacy review of {config.role.title()}'s node", "bold")
     show(
@@ -47,16 +51,7 @@ def show_review(
     for title, lines in statements.items():
         show(f"\n{title}", "bold")
         for line in lines:
-            show(
-                textwrap.fill(
-                    line,
-                    _WIDTH,
-                    initial_indent="- ",
-                    subsequent_indent="  ",
-                    break_long_words=False,
-                    break_on_hyphens=False,
-                )
-            )
+            show(_BULLET.fill(line))
     show(f"\nReviewed by: {'_' * 28}   Date: {'_' * 12}   Signature: {'_' * 24}")
 
 
@@ -64,7 +59,7 @@ def _show_columns(config: DataPartyConfig, loaded: LoadedTable, withheld: set[st
     table, rules = loaded.table, {fold(name): rule for name, rule in config.columns.items()}
     show("\nColumns used", "bold")
     opted_out = "" if withheld is None else f", of whom {len(withheld):,} have opted out"
-    matched_by = named(config.link.columns if config.link else [config.data.id_name])
+    matched_by = quoted_names(config.link.columns if config.link else [config.data.id_name])
     show(f"{config.data.name}: {len(table.ids):,} people{opted_out}. They are matched by {matched_by}.")
     if config.link:
         show(textwrap.fill(_LINKED, _WIDTH))
@@ -74,7 +69,7 @@ def _show_columns(config: DataPartyConfig, loaded: LoadedTable, withheld: set[st
     ]
     show_table(["Column", "Type", "Rule for counterfactuals"], rows)
     for group in config.together:
-        show(f"These change as one: {named(group)}.")
+        show(f"These change as one: {quoted_names(group)}.")
     for own in config.knock_outs:
         show(f"Declined whatever the score, unless `{own.unless}`. The person is told: {own.reason}")
     for name, reason in loaded.left_out.items():
@@ -96,7 +91,7 @@ def describe_rule(rule: ColumnRule) -> str:
     return ", ".join(parts)
 
 
-def named(names: Iterable[str]) -> str:
+def quoted_names(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in names)
 
 
@@ -120,7 +115,7 @@ def trained_models(config: DataPartyConfig) -> Iterator[str]:
         yield (
             f"{model.id} ({setup.preparation.protection}, {model.manifest.created[:10]}, "
             f"{setup.aligned:,} people) uses "
-            f"{named(own.name for own in columns) or 'no column'}."
+            f"{quoted_names(own.name for own in columns) or 'no column'}."
         )
     if any(model.setup.preparation.protection == "plain" for model in models):
         yield "Training a plain model has exposed its columns to the peer. A policy cannot undo that."
@@ -141,7 +136,7 @@ def helper_learns(config: DataPartyConfig) -> dict[str, list[str]]:
     return {"What the helper learns": [sizes]} if config.has_helper else {}
 
 
-def keeping(config: DataPartyConfig) -> Iterator[str]:
+def retention_lines(config: DataPartyConfig) -> Iterator[str]:
     days = config.retention_days
     yield "Only their owner can read the files, but they are not encrypted. " + (
         f"Answers are deleted after {days:g} days (`retention_days`)."
@@ -154,7 +149,7 @@ def keeping(config: DataPartyConfig) -> Iterator[str]:
     )
 
 
-def assumption(config: DataPartyConfig) -> str:
+def trust_assumption(config: DataPartyConfig) -> str:
     own, peer = ("Alice", "Bob") if config.role == "alice" else ("Bob", "Alice")
     if config.has_helper:
         return (
@@ -169,7 +164,7 @@ def assumption(config: DataPartyConfig) -> str:
     )
 
 
-def revealed(level: Reveal, owner: str) -> str:
+def describe_reveal(level: Reveal, owner: str) -> str:
     """What an explanation shows the other party of the owner's columns."""
     changed = f"which of {owner}'s columns change"
     direction = f"{changed}, and whether a number or date goes up or down"

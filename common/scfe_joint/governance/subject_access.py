@@ -64,12 +64,11 @@ def personal_data_of(config: DataPartyConfig, typed: str) -> Holdings:
         with records.reading() as database:
             return tuple(database.scalars(query.order_by(*column.table.primary_key)))
 
+    cells = zip(grid.names, grid.columns, strict=True)
     return Holdings(
         id=person,
         is_erased=person in ErasedPeople(config),
-        table={name: own[0].as_py() for name, own in zip(grid.names, grid.columns, strict=True)}
-        if found
-        else None,
+        table={name: own[0].as_py() for name, own in cells} if found else None,
         models=tuple(filter(None, uses)),
         answers=stored(tables.open_answers.c.answer) + stored(tables.replies.c.line),
         pending_answers=stored(tables.answers.c.name),
@@ -87,13 +86,10 @@ def _in_model(model: Model, trained: int | None, present: int | None) -> InModel
         then = rows.table.cells_of(trained)
         if outcome := model.aligned.outcome:
             then[outcome.column.name] = outcome.column.field.show(rows.outcomes[trained])
+    is_held_out = trained in rows.held_out
     return InModel(
         model=model.id,
-        use="trained on"
-        if trained in rows.training
-        else "held out"
-        if trained in rows.held_out
-        else "not trained on",
+        use="trained on" if trained in rows.training else "held out" if is_held_out else "not trained on",
         at_training=then,
         for_answers=None if present is None else model.people.cells_of(present),
     )
@@ -126,17 +122,16 @@ def show_personal_data(held: Holdings) -> None:
         show("\nThey have a code for notices, which `code` prints.")
     show(f"\nLedger entries: {len(held.ledger):,}", "bold")
     if held.ledger:
-        show_table(
-            ["Time (UTC)", "Action", "Outcome", "Model", "Request", "Told"],
-            [
-                (
-                    own.time[:19],
-                    own.action,
-                    own.outcome,
-                    own.model or "",
-                    own.request or "",
-                    json.dumps(own.told) * bool(own.told),
-                )
-                for own in held.ledger
-            ],
-        )
+        entries = [
+            (
+                own.time[:19],
+                own.action,
+                own.outcome,
+                own.model,
+                own.request,
+                own.told and json.dumps(own.told),
+            )
+            for own in held.ledger
+        ]
+        headers = ["Time (UTC)", "Action", "Outcome", "Model", "Request", "Told"]
+        show_table(headers, ([cell or "" for cell in entry] for entry in entries))

@@ -1,1 +1,1 @@
-"""One party's half of a prepared model: what it holds, and how it is stored."""
+"""One party's part of a prepared model: what it holds, and how it is stored."""

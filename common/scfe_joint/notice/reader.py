@@ -14,14 +14,14 @@ from scfe_joint.notice.format.facts import Fact, PartyFacts
 from scfe_joint.notice.format.notice_file import Contents, Question, unseal
 from scfe_joint.notice.format.payload import Payload
 from scfe_joint.notice.format.scorecard_payload import DeviceSearch
-from scfe_joint.notice.results import Goal, HeldFact, Holder, Notice, Reason, Side, why_fewer
-from scfe_joint.notice.scorecard.offered_changes import Scorecard
+from scfe_joint.notice.results import GoalBounds, HeldFact, Holder, Notice, Reason, Side, why_fewer
+from scfe_joint.notice.scorecard.offered_changes import OfferedChanges
 from scfe_joint.notice.scorecard.options import find_options
 from scfe_joint.notice.shares.reason_codes import REASONS
 from scfe_joint.report import formatting
 from scfe_joint.results import Change, Counterfactual
 
-_GOAL = set(Goal.model_fields)
+_GOAL = set(GoalBounds.model_fields)
 
 
 def read_notice(file: bytes, code: str, name: str = "the file") -> Notice:
@@ -57,7 +57,7 @@ def _notice(contents: Contents) -> Notice:
             changes, reaches = _changes(written, payload.values[row]), is_sure or _meets(goal, **predicted)
             options.append(Counterfactual(**predicted, changes=changes, sure=is_sure, reaches_goal=reaches))
     else:
-        card = Scorecard.of(
+        card = OfferedChanges.of(
             payload,
             cast(DeviceSearch, hers.search),
             question,
@@ -71,7 +71,7 @@ def _notice(contents: Contents) -> Notice:
 
     decision_met, decision_goal = verdict and is_met, verdict and goal
     if verdict and verdict.is_met is not None:
-        decision_met, decision_goal = bool(verdict.is_met), Goal(**verdict.model_dump(include=_GOAL))
+        decision_met, decision_goal = bool(verdict.is_met), GoalBounds(**verdict.model_dump(include=_GOAL))
     is_score_enough = bool(named) and all(_meets(own, **present) for own in (goal, decision_goal) if own)
     if (not is_met or decision_met is False) and not is_score_enough:
         scored = (facts[at] for at in payload.reason_columns[payload.reason_exists == 1])
@@ -118,7 +118,7 @@ def _held(fact: Fact, party: PartyFacts, side: Side) -> HeldFact:
     )
 
 
-def _goal(question: Question, prediction: Any) -> Goal:
+def _goal(question: Question, prediction: Any) -> GoalBounds:
     """With a relative goal's bounds in the outcome's units."""
     low, high = (
         prediction + abs(prediction) * bound / 100 if is_percent and bound is not None else bound
@@ -126,10 +126,10 @@ def _goal(question: Question, prediction: Any) -> Goal:
             (question.goal_low, question.goal_high), question.are_percentages, strict=True
         )
     )
-    return Goal(goal_class=question.goal_class, goal_low=low, goal_high=high)
+    return GoalBounds(goal_class=question.goal_class, goal_low=low, goal_high=high)
 
 
-def _meets(goal: Goal, prediction: Any, probabilities: dict[str, float] | None) -> bool:
+def _meets(goal: GoalBounds, prediction: Any, probabilities: dict[str, float] | None) -> bool:
     low, high = goal.goal_low, goal.goal_high
     if low is None and high is None:
         return bool(prediction == goal.goal_class)

@@ -10,9 +10,10 @@ from pydantic import Field
 from scfe_core.errors import InputError
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Cell, Kind
-from scfe_joint.notice.scorecard.offered_changes import Scorecard
+from scfe_joint.notice.scorecard.offered_changes import OfferedChanges
 from scfe_joint.notice.scorecard.options import find_options
-from scfe_joint.results import Counterfactual, Explanation, Prediction, Result, Traffic
+from scfe_joint.report.formatting import is_set
+from scfe_joint.results import Caption, Counterfactual, Explanation, Prediction, Result, Traffic
 
 Side = Literal["alice", "bob"]
 
@@ -44,7 +45,7 @@ class Reason(HeldFact):
     """For a knock-out rule, its owner's text."""
 
 
-class Goal(Result):
+class GoalBounds(Result):
     """Bounds on the outcome, or on the probability of a class. A class alone must be the likeliest."""
 
     goal_class: str | None
@@ -67,7 +68,7 @@ class Notice(Explanation):
     """Any knock-out rules, and then the columns that most held the person back, strongest first."""
     goal_met: bool
     decision_met: bool | None = None
-    decision_goal: Goal | None = None
+    decision_goal: GoalBounds | None = None
     """What the decision requires. The options are for the notice's own goal, which may be another."""
     decision_if_met: str | None
     date: datetime.date
@@ -82,10 +83,16 @@ class Notice(Explanation):
     target_is_flag: bool = False
     gives_advice: bool = True
     """False if no column was declared changeable, so that the notice has reasons alone."""
-    scorecard: Scorecard | None = None
+    scorecard: OfferedChanges | None = None
     """For that kind of model: what each offered change is worth. The options were found from it."""
     out_of_reach: bool = False
     """Whether it is certain that no combination of a scorecard's offered changes reaches the goal."""
+
+    def caption(self, column: str) -> Caption:
+        if column != self.target:
+            return super().caption(column)
+        flags = {own: yes_or_no(own) for own in self.probabilities or () if self.target_is_flag}
+        return Caption(label=self.target_label, unit=self.target_unit, words=flags | self.target_words)
 
     def without(self, *columns: str) -> Self:
         """With only the options that change none of these. Each is a column's name or label, or the label
@@ -93,9 +100,7 @@ class Notice(Explanation):
         barred: set[str] = set()
         for name in columns:
             named = [
-                f
-                for f in self.facts
-                if fold(name) in {fold(f.column), fold(f.label), fold(f.group or f.label)}
+                f for f in self.facts if fold(name) in map(fold, (f.column, f.label, f.group or f.label))
             ]
             if not named:
                 known = ", ".join(fact.column for fact in self.facts)
@@ -120,11 +125,13 @@ class Notice(Explanation):
 
     def line_of(self, fact: HeldFact) -> list[HeldFact]:
         """The facts that a reader sees as one with this: its one-hot group, or itself alone."""
-        return (
-            [f for f in self.facts if (f.group, f.held_by) == (fact.group, fact.held_by)]
-            if fact.group
-            else [fact]
-        )
+        if not fact.group:
+            return [fact]
+        return [f for f in self.facts if (f.group, f.held_by) == (fact.group, fact.held_by)]
+
+
+def yes_or_no(flag: Cell) -> str:
+    return "Yes" if is_set(flag) else "No"
 
 
 def why_fewer(

@@ -1,10 +1,12 @@
 """An opened notice as text on standard output."""
 
+from functools import partial
+
 from scfe_core.cli.console import show, show_table
 from scfe_core.config.sections.notice import built_in_texts
-from scfe_core.type_aliases import Cell
-from scfe_joint.notice.results import Goal, HeldFact, IssuedNotice, Notice, Side
+from scfe_joint.notice.results import GoalBounds, HeldFact, IssuedNotice, Notice, Side, yes_or_no
 from scfe_joint.report import formatting
+from scfe_joint.report.terminal import outcome_of, show_options
 from scfe_joint.results import Counterfactual
 
 _FLAGS = ("0", "false", "no", "n", "f", "1", "true", "yes", "y", "t")
@@ -28,12 +30,12 @@ def show_notice(notice: Notice) -> None:
     digits = max(map(formatting.digits_for, (notice, decided)))
     if notice.decision and notice.decision_goal:
         show(f"Person {notice.id}. Decision: {notice.decision}.", "bold")
-        required = _goal(notice, notice.decision_goal, digits)
+        required = formatting.goal_of(decided, digits)
         show(f'{_standing(decided, digits)} "{notice.decision_if_met}" requires {required}.')
     else:
         show(f"Person {notice.id}: {_standing(notice, digits)}", "bold")
-    if (goal := Goal(**notice.model_dump(include=set(Goal.model_fields)))) != notice.decision_goal:
-        show(f"Goal{' of the advice' * bool(notice.decision)}: {_goal(notice, goal, digits)}.")
+    if GoalBounds(**notice.model_dump(include=set(GoalBounds.model_fields))) != notice.decision_goal:
+        show(f"Goal{' of the advice' * bool(notice.decision)}: {formatting.goal_of(notice, digits)}.")
     if notice.fell_back:
         show(f"Only the facts that {_holder(notice, 'alice')} holds were used.")
     if notice.reasons:
@@ -42,21 +44,8 @@ def show_notice(notice: Notice) -> None:
         said = fact.reason or f"{fact.group or fact.label}: {_value(notice, fact)}"
         show(f"{place}. {said} (held by {_holder(notice, fact.held_by)})")
     show()
-    if options := notice.counterfactuals:
-        rows = [
-            (
-                place,
-                _outcome(notice, option, digits),
-                "yes" if option.sure else "no",
-                _changes(notice, option),
-            )
-            for place, option in enumerate(options, 1)
-        ]
-        show_table(["Option", "Prediction", "Sure", "Changes"], rows)
-        if not options[0].reaches_goal:
-            show(
-                f"This is the best that was found. {formatting.shortfall(notice, options[0], _unit(notice))}"
-            )
+    show_options(notice, digits, partial(_changes, notice), ("no", "yes"))
+    if notice.counterfactuals:
         show("This is advice, not a promise.")
     if notice.reason:
         show(notice.reason)
@@ -76,29 +65,9 @@ def _standing(notice: Notice, digits: int) -> str:
     """With the goal's class, and not the likeliest: "predicted to be good" would contradict a decline."""
     value = formatting.measure(notice, notice.goal_class)
     if notice.goal_class is None:
-        return f"{notice.target_label} is predicted to be {_outcome(notice, notice, digits)}."
-    label = formatting.in_words(notice.goal_class, _class_words(notice))
+        return f"{notice.target_label} is predicted to be {outcome_of(notice, notice, digits)}."
+    label = formatting.in_words(notice.goal_class, notice.caption(notice.target).words)
     return f'The chance that {notice.target_label} is "{label}" is {formatting.chance(value, digits)}.'
-
-
-def _unit(notice: Notice) -> str:
-    return "" if notice.probabilities else notice.target_unit
-
-
-def _class_words(notice: Notice) -> dict[str, str]:
-    flags = {own: _yes_or_no(own) for own in notice.probabilities or () if notice.target_is_flag}
-    return flags | notice.target_words
-
-
-def _outcome(notice: Notice, result: Notice | Counterfactual, digits: int) -> str:
-    return formatting.with_unit(
-        formatting.outcome(result, notice.goal_class, digits, _class_words(notice)), _unit(notice)
-    )
-
-
-def _goal(notice: Notice, goal: Goal, digits: int) -> str:
-    label = goal.goal_class and formatting.in_words(goal.goal_class, _class_words(notice))
-    return formatting.with_unit(formatting.goal(label, goal.goal_low, goal.goal_high, digits), _unit(notice))
 
 
 def _lines(notice: Notice) -> list[HeldFact]:
@@ -133,16 +102,12 @@ def _value(notice: Notice, fact: HeldFact, option: Counterfactual | None = None)
     if fact.is_state and value == fact.value:
         return f"special code {text}"
     if fact.is_flag and text.lower() in _FLAGS:
-        return _yes_or_no(value)
+        return yes_or_no(value)
     if not isinstance(value, int | float):
         return text
     return formatting.with_unit(
         f"{value:.2f}" if fact.decimals and round(value, 2) == value else text, fact.unit
     )
-
-
-def _yes_or_no(flag: Cell) -> str:
-    return "Yes" if formatting.is_set(flag) else "No"
 
 
 def _holder(notice: Notice, side: Side) -> str:

@@ -1,7 +1,8 @@
 """Results as text on standard output."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from scfe_core.cli.console import show, show_table
 from scfe_joint.report import formatting
@@ -79,11 +80,8 @@ def show_predictions(lines: Sequence[Prediction | Unanswered]) -> None:
         {"ID": own.id} | ({"Error": own.error} if isinstance(own, Unanswered) else _cells(own))
         for own in lines
     ]
-    headers = [
-        name
-        for name in ("ID", "Prediction", "Decision", "Note", "Error")
-        if any(row.get(name) for row in rows)
-    ]
+    names = "ID", "Prediction", "Decision", "Note", "Error"
+    headers = [name for name in names if any(row.get(name) for row in rows)]
     show_table(headers, ([row.get(name, "") for name in headers] for row in rows))
     for source in dict.fromkeys(_source(own) for own in lines if isinstance(own, Prediction)):
         show(source, "dim")
@@ -111,31 +109,13 @@ def show_unanswered(line: Unanswered) -> None:
 
 
 def show_explanation(explanation: Explanation) -> None:
-    unit, target = formatting.target_unit(explanation), explanation.caption(explanation.target)
-    digits = formatting.digits_for(explanation)
-
-    def outcome(result: Explanation | Counterfactual) -> str:
-        return formatting.with_unit(
-            formatting.outcome(result, explanation.goal_class, digits, target.words), unit
-        )
-
-    show(f"Person {explanation.id}: {target.label} is predicted to be {outcome(explanation)}.", "bold")
+    label, digits = explanation.caption(explanation.target).label, formatting.digits_for(explanation)
+    predicted = outcome_of(explanation, explanation, digits)
+    show(f"Person {explanation.id}: {label} is predicted to be {predicted}.", "bold")
     decision = f" Decision: {explanation.decision}." if explanation.decision else ""
     show(f"Goal: {formatting.goal_of(explanation, digits)}.{decision}")
     sureness = formatting.sureness(explanation)
-    if options := explanation.counterfactuals:
-        rows = [
-            (
-                place,
-                outcome(option),
-                *(["yes" if option.sure else "NO"] if sureness else []),
-                _change_lines(explanation, option),
-            )
-            for place, option in enumerate(options, 1)
-        ]
-        show_table(["Option", "Prediction", *(["Sure"] if sureness else []), "Changes"], rows)
-        if not options[0].reaches_goal:
-            show(f"This is the best that was found. {formatting.shortfall(explanation, options[0], unit)}")
+    show_options(explanation, digits, partial(_change_lines, explanation), ("NO", "yes") if sureness else ())
     if explanation.undeclared:
         show("* Its owner has not declared this column with `change`, so a notice would not advise on it.")
     for name, own in explanation.summary.items():
@@ -147,6 +127,29 @@ def show_explanation(explanation: Explanation) -> None:
         show(f"Warning: {warning}", "yellow")
     show(f"{_source(explanation)}, request {explanation.request}, {explanation.seconds:.1f} s", "dim")
     show()
+
+
+def outcome_of(explanation: Explanation, result: Explanation | Counterfactual, digits: int) -> str:
+    """The prediction of the `explanation` or of one of its options, in the reader's words and unit."""
+    words = explanation.caption(explanation.target).words
+    text = formatting.outcome(result, explanation.goal_class, digits, words)
+    return formatting.with_unit(text, formatting.target_unit(explanation))
+
+
+def show_options(
+    explanation: Explanation, digits: int, changes: Callable[[Counterfactual], str], marks: Sequence[str]
+) -> None:
+    """`changes` words an option's changes. Any `marks` stand for not sure, and for sure."""
+    if not (options := explanation.counterfactuals):
+        return
+    rows = [
+        (place, outcome_of(explanation, own, digits), *([marks[own.sure]] if marks else []), changes(own))
+        for place, own in enumerate(options, 1)
+    ]
+    show_table(["Option", "Prediction", *(["Sure"] if marks else []), "Changes"], rows)
+    if not options[0].reaches_goal:
+        shortfall = formatting.shortfall(explanation, options[0], formatting.target_unit(explanation))
+        show(f"This is the best that was found. {shortfall}")
 
 
 def _change_lines(explanation: Explanation, option: Counterfactual) -> str:

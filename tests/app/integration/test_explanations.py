@@ -160,7 +160,7 @@ def test_attributions_equal_exact_enumeration(case):
 def test_sampled_orders_are_exact_for_pairwise_effects():
     rng = np.random.default_rng(0)
     slopes, pairs = rng.normal(size=30), np.triu(rng.normal(size=(30, 30)), 1)
-    plan = shapley_values.plan(30, seed=0)
+    plan = shapley_values.sample_coalitions(30, seed=0)
     worths = plan.coalitions @ slopes + np.einsum("ri,ij,rj->r", plan.coalitions, pairs, plan.coalitions)
     assert not plan.is_exact
     assert plan.weights @ worths == pytest.approx(slopes + (pairs + pairs.T).sum(axis=1) / 2)

@@ -15,10 +15,9 @@ from scfe_bob.cli.main import app as bob_app
 from scfe_bob.consent.notice_codes import Codes
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import BobConfig
-from scfe_core.state.folder import StateFolder
 from scfe_joint.model.storage.registry import stored_models
 from tests.support.notices import CODE, HOSTILE, LOAN
-from tests.support.records import ledger_in
+from tests.support.records import ledger_in, records_in
 
 ROOT = Path(__file__).parents[3]
 
@@ -76,7 +75,7 @@ def test_a_person_in_a_stored_model_gets_a_code_without_the_table(config, tmp_pa
     released = ROOT / "tests/release/state-1/sealed/bob-state"
     shutil.copytree(released, state(config), dirs_exist_ok=True)
     (tmp_path / "bob.csv").unlink()
-    person = stored_models(StateFolder(state(config), "bob"))[0].people.ids[0]
+    person = stored_models(records_in(state(config)).state)[0].people.ids[0]
     assert scfe.person_code(config, person) == code_of(config, person)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from scfe_core.errors import InputError
 from scfe_joint.notice.reader import read_notice
-from scfe_joint.notice.scorecard.offered_changes import Scorecard
+from scfe_joint.notice.scorecard.offered_changes import OfferedChanges
 from scfe_joint.notice.scorecard.options import find_options
 from tests.support.notices import CODE, SCORECARD, SCORECARD_OF_A_NUMBER, split
 from tests.support.scorecards import VECTORS, found, random_scorecard
@@ -96,7 +96,7 @@ def test_every_option_moves_the_action_of_a_failed_knock_out(seed):
 
 def test_the_shared_vectors_hold():
     for vector in json.loads(VECTORS.read_text()):
-        card = Scorecard.model_validate(vector["scorecard"])
+        card = OfferedChanges.model_validate(vector["scorecard"])
         assert [[barred, found(card, barred)] for barred, _ in vector["found"]] == vector["found"]
 
 

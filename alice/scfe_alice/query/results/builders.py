@@ -93,7 +93,7 @@ def explanation(
 
 
 def attribution(
-    model: Model, told: Prediction, name: str, outputs: Ints, code: int, shares: shapley_values.Shares
+    model: Model, told: Prediction, name: str, outputs: Ints, code: int, shares: shapley_values.Attributions
 ) -> Attribution:
     outcome = model.outcome
     return Attribution(

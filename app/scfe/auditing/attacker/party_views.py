@@ -54,7 +54,7 @@ def attributions_in_twin(
     twin: Twin, person: Floats, backgrounds: int = shapley_values.BACKGROUND_ROWS
 ) -> dict[Owner, Floats]:
     """For each party, its own columns' Shapley values and then the peer's sum, in the network's units."""
-    plan = shapley_values.plan(twin.setup.column_count, twin.setup.preparation.seed)
+    plan = shapley_values.sample_coalitions(twin.setup.column_count, twin.setup.preparation.seed)
     background = np.hstack([model.pool[: shapley_values.BACKGROUND_ROWS] for model in twin.models.values()])
     is_used = plan.background < backgrounds
     mixed = np.where(plan.coalitions[is_used], person, background[plan.background[is_used]])

@@ -11,7 +11,7 @@ import numpy as np
 from scfe_core.tables.schema import INPUT_BOUND, Column, Schema
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.common.features.basis_functions import InputKinds
-from scfe_joint.families.common.features.blocks import LANDMARKS, Smooth
+from scfe_joint.families.common.features.blocks import LANDMARKS, SmoothFeatures
 from scfe_joint.families.common.features.principal_components import (
     FITTING_ROWS,
     Affine,
@@ -85,13 +85,13 @@ def _regression(setup: Setup) -> Regression:
 @dataclass(frozen=True)
 class _AliceFeatures:
     schema: Schema
-    smooth: Smooth
+    smooth: SmoothFeatures
     scales: Floats
 
     @classmethod
     def fit(cls, schema: Schema, values: Floats, count: int, rng: np.random.Generator) -> Self:
         encoded, inputs = schema.encode(values), InputKinds.of(schema, {})
-        smooth = Smooth.fit(encoded, inputs, inputs.scales, LANDMARKS, count, rng)
+        smooth = SmoothFeatures.fit(encoded, inputs, inputs.scales, LANDMARKS, count, rng)
         return cls(schema, smooth, shrinking(smooth(encoded), _PENALTY).scales)
 
     def __call__(self, values: Floats) -> Ints:

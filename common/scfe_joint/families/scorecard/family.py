@@ -9,7 +9,7 @@ from scfe_core.state.files import Arrays
 from scfe_core.tables.schema import Schema
 from scfe_core.type_aliases import Bools, Floats, Ints, Tick
 from scfe_core.wire.link import Link
-from scfe_joint.families.common.features.blocks import BLOCK_SHARE, Block
+from scfe_joint.families.common.features.blocks import BLOCK_SHARE, FeatureBlock
 from scfe_joint.families.common.features.principal_components import FITTING_ROWS, principal_components
 from scfe_joint.families.common.linear_family import LinearFamily, LinearScorer, LocalPart
 from scfe_joint.families.common.serialisation import arrays_of, from_arrays
@@ -113,7 +113,7 @@ def _mix(inputs: Floats, is_step: Bools, count: int, *, has_bias: bool) -> tuple
         bias = np.full((len(rows), int(has_bias)), _BIAS_PRIOR)
         return np.hstack([bias, components(rows[:, ~is_step])]), rows[:, is_step]
 
-    block, penalties = Block.fit(*parts(inputs), STRENGTHS[0] / 2)
+    block, penalties = FeatureBlock.fit(*parts(inputs), STRENGTHS[0] / 2)
     gain = 0.5 / BLOCK_SHARE  # there are no products, so each party has half of the largest eigenvalue
     # The block is affine wherever it does not clip, so small steps from zero give its matrix.
     probes = np.sqrt(gain) * block(*parts(2.0**-10 * np.eye(1 + len(is_step), len(is_step), -1)))

@@ -9,7 +9,7 @@ from scfe_core.config.parties import Device
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.common.boosted_trees import Trees
 from scfe_joint.families.common.features.basis_functions import InputKinds, Kernel, Ramps, monotone_ramps
-from scfe_joint.families.common.features.blocks import PRODUCT_SHARE, Block, Smooth, in_chunks
+from scfe_joint.families.common.features.blocks import PRODUCT_SHARE, FeatureBlock, SmoothFeatures, in_chunks
 from scfe_joint.families.common.features.principal_components import (
     FITTING_ROWS,
     Affine,
@@ -74,9 +74,9 @@ class Factors:
 @dataclass(frozen=True)
 class AliceBottom:
     experts: Experts
-    smooth: Smooth
+    smooth: SmoothFeatures
     one_way: Ramps
-    block: Block
+    block: FeatureBlock
     factors: Factors
 
     @classmethod
@@ -108,9 +108,9 @@ class AliceBottom:
 
         path, room = strengths(shape.classes), shape.alice - shape.experts - 1
         one_way = monotone_ramps(encoded, inputs, room // 2)
-        smooth = Smooth.fit(encoded, inputs, 0 * inputs.scales, 1, room - len(one_way.inputs), rng)
+        smooth = SmoothFeatures.fit(encoded, inputs, 0 * inputs.scales, 1, room - len(one_way.inputs), rng)
         free, tied = _free(smooth, encoded), np.hstack([one_way(encoded), _EXPERT_PRIOR * logits])
-        block, penalties = Block.fit(free, tied, path[0] / 2)
+        block, penalties = FeatureBlock.fit(free, tied, path[0] / 2)
         factors = Factors.fit(encoded[:FITTING_ROWS], free_logits[:FITTING_ROWS], inputs, slopes, rng)
         features = block(free, tied)
 
@@ -138,11 +138,11 @@ class AliceBottom:
         return np.asarray(np.mean(np.hsplit(logits, 2), axis=0))
 
 
-def _free(smooth: Smooth, encoded: Floats) -> Floats:
+def _free(smooth: SmoothFeatures, encoded: Floats) -> Floats:
     return np.column_stack([np.full(len(encoded), _BIAS_PRIOR), _SPLINE_PRIOR * smooth(encoded)])
 
 
-def _passing_on(block: Block, logits: int) -> Floats:
+def _passing_on(block: FeatureBlock, logits: int) -> Floats:
     """The weights that undo the block's scaling, and give the mean of the two experts."""
     of_tied = np.zeros((len(block.tied_scales), logits))
     of_tied[-2 * logits :] = np.tile(np.eye(logits), (2, 1)) / (2 * _EXPERT_PRIOR)

@@ -7,7 +7,7 @@ import numpy as np
 
 from scfe_core.type_aliases import Floats
 from scfe_joint.families.common.features.basis_functions import InputKinds, Ramps, monotone_ramps
-from scfe_joint.families.common.features.blocks import LANDMARKS, PRODUCT_SHARE, Block, Smooth
+from scfe_joint.families.common.features.blocks import LANDMARKS, PRODUCT_SHARE, FeatureBlock, SmoothFeatures
 from scfe_joint.families.common.features.principal_components import bounded, gain, shrinking
 from scfe_joint.families.common.shares.ensemble_training import Prior, no_prior
 from scfe_joint.families.common.shares.ridge_solver import SYSTEM_BITS
@@ -23,9 +23,9 @@ _LONE_COLUMN_WEIGHT = 0.1
 
 @dataclass(frozen=True)
 class BobBottom:
-    smooth: Smooth
+    smooth: SmoothFeatures
     one_way: Ramps
-    block: Block
+    block: FeatureBlock
     factor_scales: Floats
     factor_gain: Floats
 
@@ -37,9 +37,9 @@ class BobBottom:
         strength = path[0] / 2
         one_way = monotone_ramps(encoded, inputs, shape.bob // 4)
         metric = inputs.scales * _kernel_weights(encoded[:_DEPENDENCE_ROWS], inputs)[inputs.column]
-        smooth = Smooth.fit(encoded, inputs, metric, LANDMARKS, shape.bob - len(one_way.inputs), rng)
+        smooth = SmoothFeatures.fit(encoded, inputs, metric, LANDMARKS, shape.bob - len(one_way.inputs), rng)
         free = smooth(encoded)
-        block, penalties = Block.fit(free, one_way(encoded), strength)
+        block, penalties = FeatureBlock.fit(free, one_way(encoded), strength)
 
         leading = free[:, :FACTORS]
         prior_scale = _PRODUCT_PRIOR / (np.sqrt(leading.var(axis=0).sum()) or 1.0)

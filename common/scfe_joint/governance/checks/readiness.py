@@ -2,10 +2,12 @@
 
 import logging
 import math
+import os
 import tempfile
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from scfe_core.config.parties import DataPartyConfig
 from scfe_core.errors import ScfeError
@@ -23,7 +25,11 @@ class Readiness:
     def __init__(self, config: DataPartyConfig, **more_checks: Callable[[], object]) -> None:
         """Each of `more_checks` raises a `ScfeError` while the part that it is named after fails."""
         self._config = config
-        own = {"records": self._write_records, "disk": self._write_file, "table": self._read_table}
+        own = {
+            "records": self._write_records,
+            "disk": lambda: trial_write(config.state, _PROBE_BYTES),
+            "table": self._read_table,
+        }
         self._checks = own | more_checks
         self._failing: list[str] = []
         self._checked_at = -math.inf
@@ -50,12 +56,16 @@ class Readiness:
         with Records.of(self._config).writing():  # even an empty transaction raises the revision
             pass
 
-    def _write_file(self) -> None:
-        with writing(self._config.state), tempfile.TemporaryFile(dir=self._config.state) as file:
-            file.write(random_bytes(_PROBE_BYTES, "probe"))  # zeros might be compressed away
-
     def _read_table(self) -> None:
         if self._config.data.url:
             from scfe_core.tables.readers.sql.table_reader import look_up
 
             look_up(self._config.data.whole, [])
+
+
+def trial_write(folder: Path, size: int) -> None:
+    """Only a real write meets a quota too. The bytes are random, since a file system may compress others."""
+    with writing(folder), tempfile.TemporaryFile(dir=folder) as file:
+        file.write(random_bytes(size, "trial write"))
+        file.flush()
+        os.fsync(file.fileno())

@@ -2,20 +2,18 @@
 
 import os
 import shutil
-import tempfile
 from pathlib import Path
 
 import sqlalchemy as sql
 
 from scfe_core.config.parties import DataPartyConfig
 from scfe_core.errors import StateError
-from scfe_core.randomness import random_bytes
 from scfe_core.setup.check.config import is_set
 from scfe_core.setup.check.findings import Findings
-from scfe_core.state.files import writing
 from scfe_core.state.ledger import Ledger
 from scfe_core.state.records import Records
 from scfe_core.state.tables import ledger, node
+from scfe_joint.governance.checks.readiness import trial_write
 from scfe_joint.governance.erasure import unfinished_erasures
 from scfe_joint.model.storage.registry import current_model_id, stored_models
 from scfe_joint.model.storage.store import Model
@@ -52,11 +50,7 @@ def _check_disk(findings: Findings, state: Path) -> None:
     for path in (*state.glob("records.*"), state / "models", *state.glob("models/*")):
         if path.exists() and not os.access(path, os.R_OK | os.W_OK):
             raise StateError(f"this user cannot write to {path}", "correct its owner or its permissions")
-    # Only a real write meets a quota too. Random bytes, since a file system may compress others.
-    with writing(nearest), tempfile.TemporaryFile(dir=nearest) as trial:
-        trial.write(random_bytes(_TRIAL_BYTES, "trial write"))
-        trial.flush()
-        os.fsync(trial.fileno())
+    trial_write(nearest, _TRIAL_BYTES)
     free = shutil.disk_usage(nearest).free
     sizes = [sum(file.stat().st_size for file in m.glob("*.safetensors")) for m in state.glob("models/*")]
     if free < max(sizes, default=0):

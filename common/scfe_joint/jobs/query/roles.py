@@ -51,7 +51,7 @@ class Side(QueryInputs):
     def explained(self, winners: Winners, view: View) -> None:
         pass
 
-    def attributed(self, values: shapley_values.Shares) -> None:
+    def attributed(self, values: shapley_values.Attributions) -> None:
         pass
 
 

@@ -39,7 +39,7 @@ _SALT_BYTES, _KEY_BYTES, _NONCE_BYTES, _TAG_BYTES = 32, 32, 12, 16
 _HEAD_BYTES = 100
 """The format's name stands this near the start, so a file that is cut short is still known for a notice."""
 
-Layout = Mapping[str, tuple[NonNegativeInt, ...]]
+ShareLayout = Mapping[str, tuple[NonNegativeInt, ...]]
 """The name and shape of each array of shares, in the order of their bytes."""
 
 
@@ -55,7 +55,7 @@ class Cover(Record):
     """What Alice's record holds in every kind of file. Each kind extends it."""
 
     subject: Subject
-    layout: Layout = Field(default_factory=dict)
+    layout: ShareLayout = Field(default_factory=dict)
     """`write_file` fills it in."""
     shape: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt] | None = None
     """Format 1 has one matrix, and gives the numbers of options, outputs and columns in place of a layout."""
@@ -87,11 +87,11 @@ class _File(Record):
     sha256: str
 
 
-def layout_of(shares: Mapping[str, Ints]) -> Layout:
+def layout_of(shares: Mapping[str, Ints]) -> ShareLayout:
     return {name: words.shape for name, words in shares.items()}
 
 
-def part_size(room: int, layout: Layout) -> int:
+def part_size(room: int, layout: ShareLayout) -> int:
     """The length of what `seal_part` returns."""
     return _SALT_BYTES + _KEY_BYTES + _NONCE_BYTES + room + 1 + _byte_count(layout) + _TAG_BYTES
 
@@ -197,7 +197,7 @@ def _checksum(*pieces: bytes) -> str:
     return hashlib.sha256(b"".join(pieces)).hexdigest()
 
 
-def _byte_count(layout: Layout) -> int:
+def _byte_count(layout: ShareLayout) -> int:
     return 8 * sum(map(math.prod, layout.values()))
 
 
@@ -205,7 +205,7 @@ def as_bytes(shares: Mapping[str, Ints]) -> bytes:
     return b"".join(words.astype("<i8").tobytes() for words in shares.values())
 
 
-def as_arrays(shares: bytes, layout: Layout) -> dict[str, Ints]:
+def as_arrays(shares: bytes, layout: ShareLayout) -> dict[str, Ints]:
     if len(shares) != _byte_count(layout):
         raise ValueError("the shares have another layout")
     pieces = np.split(np.frombuffer(shares, "<i8"), np.cumsum([*map(math.prod, layout.values())]))

@@ -30,7 +30,7 @@ class Action(Result):
     settings: tuple[Setting, ...]
 
 
-class Scorecard(Result):
+class OfferedChanges(Result):
     actions: tuple[Action, ...]
     members: tuple[int, ...]
     """Each member's part of the person's logit."""
@@ -60,18 +60,15 @@ class Scorecard(Result):
         actions = []
         for first in np.flatnonzero(payload.actions == 1 + np.arange(len(payload.actions))):
             rows = np.flatnonzero(payload.actions == 1 + first)
-            places, gains = (
-                [search.columns[at] for at in rows],
-                (payload.gains[rows] >> DROPPED_BITS).sum(axis=0),
-            )
+            places = [search.columns[at] for at in rows]
+            gains = (payload.gains[rows] >> DROPPED_BITS).sum(axis=0)
             settings = [
                 Setting(changes=own, cost=int(payload.costs[first, at]), gains=gains[at].tolist())
                 for at in np.flatnonzero(payload.is_offered[first])
                 if (own := changes(places, payload.values[rows, at]))
             ]
-            actions += [Action(columns=tuple(names[at] for at in places), settings=tuple(settings))] * bool(
-                settings
-            )
+            if settings:
+                actions.append(Action(columns=tuple(names[at] for at in places), settings=tuple(settings)))
         low, high = _logit_bounds(question, *bounds)
         return cls(
             actions=tuple(actions),

@@ -12,7 +12,7 @@ import operator
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from scfe_joint.notice.scorecard.offered_changes import Action, Scorecard, Setting
+from scfe_joint.notice.scorecard.offered_changes import Action, OfferedChanges, Setting
 from scfe_joint.results import Counterfactual
 
 _SURE, _MET, _SHORT = range(3)
@@ -25,7 +25,7 @@ _WIDENING, _QUARTERS = 2, 4
 """The members' spread is widened so many times `margin`, rounded to quarters."""
 
 
-class _Plan(NamedTuple):
+class _Combination(NamedTuple):
     cost: int
     progress: int
     """The gain, counted towards the goal."""
@@ -36,7 +36,7 @@ class _Plan(NamedTuple):
 
 
 def find_options(
-    card: Scorecard, barred: Collection[str] = (), required: Collection[str] = ()
+    card: OfferedChanges, barred: Collection[str] = (), required: Collection[str] = ()
 ) -> tuple[tuple[Counterfactual, ...], bool]:
     """The options that change no `barred` column, or else the nearest. Also returns whether it is certain
     that no combination of the other settings reaches the goal.
@@ -62,7 +62,7 @@ def find_options(
         return (), True
     gains = functools.reduce(_sum, (own.gains for own in start.values()))
     options, is_out_of_reach = tuple[Counterfactual, ...](), False
-    if (tier := _tier(card, _Plan(0, 0, 0, gains, ()))) == _SHORT:
+    if (tier := _tier(card, _Combination(0, 0, 0, gains, ()))) == _SHORT:
         moved = card.model_copy(update={"actions": tuple(actions), "members": _sum(card.members, gains)})
         options, is_out_of_reach = _options(moved, barred)
     alone = Counterfactual(
@@ -80,12 +80,12 @@ def _sum(first: Iterable[int], second: Iterable[int], sign: int = 1) -> tuple[in
     return tuple(a + sign * b for a, b in zip(first, second, strict=True))
 
 
-def _options(card: Scorecard, barred: Collection[str]) -> tuple[tuple[Counterfactual, ...], bool]:
+def _options(card: OfferedChanges, barred: Collection[str]) -> tuple[tuple[Counterfactual, ...], bool]:
     now = sum(card.members)
     sign, need = (1, card.low - now) if now - card.low < card.high - now else (-1, now - card.high)
     helpful = [
         [
-            _Plan(own.cost, sign * sum(own.gains), sign * sum(own.gains), own.gains, (own,))
+            _Combination(own.cost, sign * sum(own.gains), sign * sum(own.gains), own.gains, (own,))
             for own in action.settings
             if sign * sum(own.gains) > 0 and not any(column in barred for column in own.changes)
         ]
@@ -111,23 +111,20 @@ def _options(card: Scorecard, barred: Collection[str]) -> tuple[tuple[Counterfac
     return tuple(options), is_out_of_reach
 
 
-def _search(card: Scorecard, actions: list[list[_Plan]]) -> list[tuple[int, _Plan]]:
-    actions = sorted(filter(None, actions), key=lambda steps: -max(own.progress for own in steps))[
-        :_MOST_ACTIONS
-    ]
+def _search(card: OfferedChanges, actions: list[list[_Combination]]) -> list[tuple[int, _Combination]]:
+    actions = sorted(filter(None, actions), key=lambda steps: -max(own.progress for own in steps))
+    actions = actions[:_MOST_ACTIONS]
     found, short, now = [], [], sum(card.members)
-    fronts, tiers = [list[_Plan]()], [_SHORT]
+    fronts, tiers = [list[_Combination]()], [_SHORT]
     for mask in range(1, 1 << len(actions)):
         last = mask.bit_length() - 1
         tier = min(tiers[mask ^ 1 << at] for at in range(last + 1) if mask >> at & 1)
         plans = []
         if tier != _SURE and mask.bit_count() <= card.max_changes:
             earlier = fronts[mask ^ 1 << last]
-            plans = (
-                [_joined(a, b) for a in earlier for b in actions[last]]
-                if mask != 1 << last
-                else actions[last]
-            )
+            plans = actions[last]
+            if mask != 1 << last:
+                plans = [_joined(a, b) for a in earlier for b in plans]
             overshoot = card.high - now if now < card.low else now - card.low
             plans = sorted((p for p in plans if p.progress <= overshoot), key=lambda p: (p.cost, -p.progress))
         balanced = [(_tier(card, own), own) for own in plans if _LEAST_SHARE * own.least >= own.progress]
@@ -152,8 +149,8 @@ def _search(card: Scorecard, actions: list[list[_Plan]]) -> list[tuple[int, _Pla
     return [(own[0], own[3]) for own in found if own in kept]
 
 
-def _joined(first: _Plan, second: _Plan) -> _Plan:
-    return _Plan(
+def _joined(first: _Combination, second: _Combination) -> _Combination:
+    return _Combination(
         first.cost + second.cost,
         first.progress + second.progress,
         min(first.least, second.least),
@@ -162,17 +159,18 @@ def _joined(first: _Plan, second: _Plan) -> _Plan:
     )
 
 
-def _front(plans: list[_Plan]) -> list[_Plan]:
+def _front(plans: list[_Combination]) -> list[_Combination]:
     """Those that beat every cheaper one, evenly thinned. `plans` come cheapest first."""
-    front: list[_Plan] = []
+    front: list[_Combination] = []
     for plan in plans:
-        front += [plan] * (not front or plan.progress > front[-1].progress)
+        if not front or plan.progress > front[-1].progress:
+            front.append(plan)
     if len(front) <= _MOST_PLANS:
         return front
     return [front[at * (len(front) - 1) // (_MOST_PLANS - 1)] for at in range(_MOST_PLANS)]
 
 
-def _tier(card: Scorecard, plan: _Plan) -> int:
+def _tier(card: OfferedChanges, plan: _Combination) -> int:
     now = sum(card.members)
     if not card.low + _ROUNDING <= now + sum(plan.gains) <= card.high - _ROUNDING:
         return _SHORT
@@ -180,14 +178,11 @@ def _tier(card: Scorecard, plan: _Plan) -> int:
     parts = plan.gains if card.is_relative else [a + b for a, b in zip(card.members, plan.gains, strict=True)]
     logits = [own + _QUARTERS * now * card.is_relative for own in _widened(card, parts)]
     room = math.inf if card.room is None else card.room
-    return (
-        _SURE
-        if all(_QUARTERS * (card.low + room) <= own <= _QUARTERS * (card.high - room) for own in logits)
-        else _MET
-    )
+    is_sure = all(_QUARTERS * (card.low + room) <= own <= _QUARTERS * (card.high - room) for own in logits)
+    return _SURE if is_sure else _MET
 
 
-def _widened(card: Scorecard, parts: Iterable[int]) -> list[int]:
+def _widened(card: OfferedChanges, parts: Iterable[int]) -> list[int]:
     """Each member's own figure, moved away from their mean, in quarters."""
     parts, widening = list(parts), math.floor(_QUARTERS * _WIDENING * card.margin + 0.5)
     return [_QUARTERS * sum(parts) + widening * (len(parts) * own - sum(parts)) for own in parts]

@@ -35,10 +35,8 @@ class EffectCurve(Task):
         """By (row, point, member), with twice the usual fraction bits. `contrast` is Alice's weight on each
         logit, which says what class the curve is about."""
         engine.announce(self)
-        model, pairs = (
-            partial_scores_of(engine, self.shape, weights),
-            np.arange(BACKGROUND_ROWS * self.points),
-        )
+        model = partial_scores_of(engine, self.shape, weights)
+        pairs = np.arange(BACKGROUND_ROWS * self.points)
         hers, his = (model.weigh(side, inputs[side])[None] for side in BOTH)
         first, second = (pairs if side == self.owner else pairs // self.points for side in BOTH)
         logits = engine.truncate(model.join(hers, his, first, second), LOGIT_BITS - FRACTION_BITS)

@@ -28,7 +28,7 @@ _CHUNK_ROWS = 4096
 
 
 @dataclass(frozen=True)
-class Smooth:
+class SmoothFeatures:
     """The smoothest functions of the free inputs: principal components of splines, and of a kernel."""
 
     free: Ints
@@ -69,7 +69,7 @@ def in_chunks(function: Callable[[Floats], Floats], rows: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Block:
+class FeatureBlock:
     """A tied feature is never mixed with another, so it still rises with what it was made from. Only
     what the free features explain of it is taken away, which makes the solver converge sooner."""
 
