@@ -12,7 +12,7 @@ alice:
     generator: regress
     network: {epochs: 10}
     generator_network: {epochs: 20}
-    candidates: pool
+    candidates: pool            # give ages and dates `change: any`, or rows must match the person in them
     ranking: paper              # Protocol 1 as printed; `sieve` is far faster
     loss: {l0: 1, l1: 1, l2: 1}
 

@@ -36,11 +36,12 @@ from scfe_core.cli.console import progress, run
 from scfe_core.config.sections.study import Search
 from scfe_core.errors import InputError, StateError
 from scfe_core.tables.table import Table
-from scfe_core.type_aliases import Floats
+from scfe_core.type_aliases import Bools, Floats
 from scfe_joint.report import formatting
 from scfe_joint.search.constraints.feasible_set import differs
 from scripts.advice.costs import costs
 from scripts.advice.dice import Dice
+from scripts.advice.sampling_error import second_opinions, with_error
 from scripts.advice.tables import TABLES, Trialled
 
 OURS = "Ours"
@@ -110,24 +111,24 @@ def _by_the_truth(
         return {}
     fields = subject.twin.people.fields
     is_noise = [field.name.startswith("noise") for field in fields]
-    reached, anew, chances, noisy = list[bool](), list[bool](), list[float](), list[bool]()
+    reached, anew, chances, noisy = list[Bools](), list[bool](), list[float](), list[bool]()
     for case, (rows, _) in zip(cases, answers, strict=True):
         true = table.truth(Table((), fields, np.vstack([case.values, rows])).to_frame())
         noisy.extend(np.ravel(differs(rows, case.values)[:, is_noise].any(axis=1)))
         if subject.outcome.classes:
-            reached.extend(true[1:] >= 0.5)
+            reached.append(true[1:] >= 0.5)
             chances.extend(true[1:])
         else:
             gauge = Gauge.of(subject, case)
-            reached.extend(gauge.is_met(true[1:, None]))
+            reached.append(gauge.is_met(true[1:, None]))
             anew.extend(gauge.anew(case.goal, true[0]).is_met(true[1:, None]))
     figures = {
-        "Truly reach the goal": mean(reached),
         "The same, in percent of the true outcome": mean(anew),
         "True chance, median": median(np.array(chances)),
         "Touch a noise column": mean(noisy),
     }
-    return {name: share(value) for name, value in figures.items() if value is not None}
+    shares = {name: share(value) for name, value in figures.items() if value is not None}
+    return {"Truly reach the goal": with_error(reached)} | shares
 
 
 def _print_options(subject: Subject, case: Case, answer: Answer) -> None:
@@ -186,7 +187,11 @@ def measure(
         grid.rows.append(
             ["Gain half, by trees grown to the end", *(share(own.half_gain_under_trees) for own in by_longer)]
         )
-        truths = [_by_the_truth(subject, table, trial.cases, own) for own in answers.values()]
+        truths = [
+            second_opinions(subject, trial.cases, own, trees, again)
+            | _by_the_truth(subject, table, trial.cases, own)
+            for own in answers.values()
+        ]
         grid.rows.extend([key, *(own.get(key, "n/a") for own in truths)] for key in truths[0])
         if seconds:
             medians = {key: figure(float(np.median(own))) for key, own in seconds.items()}

@@ -19,6 +19,7 @@ from scfe_core.type_aliases import Floats
 CONFIGS = Path(__file__).parents[2] / "configs" / "paper"
 TARGET = "median_house_value"
 BOBS_COLUMNS = ("population", "median_income", "housing_median_age")
+_AGE = "housing_median_age"
 
 
 def paper_settings() -> Any:
@@ -44,7 +45,9 @@ def _prepared(
 ) -> Subject:
     """With `central`, Alice takes her synthetic columns from it, so one CTGAN serves all three splits."""
     if not (folder / "helper.yaml").exists():
-        hers, his = settings.get("alice"), settings.get("bob")
+        hers, his = (dict(settings.get(role, {})) for role in ("alice", "bob"))
+        # The paper's rows may differ in every column, and an age changes only if it is declared.
+        (his if column == _AGE else hers)["columns"] = {_AGE: {"change": "any"}}
         Rehearsal.from_frame(
             folder, frame, target=TARGET, bob=[column], alice_settings=hers, bob_settings=his
         )

@@ -19,6 +19,8 @@ STATES = ("alice-state", "bob-state")
 QUESTIONS = {"sealed": ("+3%..+9%", None), "plain": ("high:0.6..", ["low", "mid", "high"])}
 OPTIONS = {"counterfactuals", "summary", "reason"}
 SPARSE = HERE / "sparse-options.json"
+ONCE_FREE = {"age": {"change": "any"}, "joined": {"change": "any"}}
+"""Earlier releases' pool changed an age and a date unasked. The changelog says to declare them for that."""
 VARYING = {"request", "seconds", "traffic"}
 
 
@@ -29,7 +31,9 @@ def rehearsal_for(folder, protection):
 
 def answers(alice, protection):
     goal = QUESTIONS[protection][0]
-    explained = [alice.explain("0004", goal, k=4, candidates=kind)[0] for kind in ("sparse", "pool")]
+    explained = alice.explain("0004", goal, k=4) + alice.explain(
+        "0004", goal, k=4, candidates="pool", constraints=ONCE_FREE
+    )
     return [
         result.model_dump(mode="json", exclude=VARYING) for result in (*explained, *alice.attribute("0004"))
     ]

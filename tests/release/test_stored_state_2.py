@@ -14,7 +14,7 @@ import pytest
 
 import scfe
 from scfe_core.errors import InputError
-from tests.release.test_stored_state import OPTIONS, STATES, VARYING, holds
+from tests.release.test_stored_state import ONCE_FREE, OPTIONS, STATES, VARYING, holds
 from tests.support.rehearsals import TINY_STUDY, edit_config, in_threads, people, quick_rehearsal
 
 STORED = Path(__file__).with_name("state-2")
@@ -24,7 +24,7 @@ PERSON, ERASED = "0005", "0007"
 
 def rehearsal_for(folder, outcome):
     classes, goal = OUTCOMES[outcome]
-    alice = {"decision": {"goal": goal, "met": "Yes", "unmet": "No"}}
+    alice = {"decision": {"goal": goal, "met": "Yes", "unmet": "No"}, "columns": ONCE_FREE}
     bob = {} if classes else {"columns": {"income": {"effect": "raises"}}}
     frame = people(200, classes=classes)
     return quick_rehearsal(folder, frame, study=TINY_STUDY, alice=alice, bob_settings=bob)

@@ -10,15 +10,28 @@ from scfe_core.type_aliases import Cell
 from scfe_joint.results import Caption, Change, Counterfactual, Explanation, Prediction
 
 _WORD_BREAK = re.compile(r"[_\s]+|(?<=[^\W\d])\.(?=[^\W\d])|(?<=[a-z]{2})(?=[A-Z][a-z])")
+_SPELLINGS = (
+    "APR ATM CCJ DPD DSCR DTI EUR FICO GBP GDP IBAN ID LTV USD VAT "
+    "BMI BP COPD CRP DBP ECG eGFR HbA1c HDL HIV ICU LDL PSA SBP CO2 GPA IQ kWh SMS TV"
+)
+_ACRONYMS = {word.lower(): word for word in _SPELLINGS.split()}
 _DIGITS = range(4, 16)
 
 
 def readable(name: str) -> str:
-    """A column's name as a reader is shown it: `months_since_late` becomes "Months since late"."""
+    """A column's name as a reader is shown it: `months_since_late` becomes "Months since late", and `bmi`
+    becomes "BMI"."""
     words = [word for word in _WORD_BREAK.split(name) if word] or [name]
     if " " not in name:  # in MonthlyIncome, the second capital only marks the break
         words[1:] = [word.lower() if word[1:].islower() else word for word in words[1:]]
-    return " ".join([words[0].capitalize() if words[0].islower() else words[0], *words[1:]])
+    words[0] = words[0].capitalize() if words[0].islower() else words[0]
+    return " ".join(_ACRONYMS.get(word.lower(), word) for word in words)
+
+
+def label_of(explanation: Explanation, column: str) -> str:
+    """What a page calls a column: its `label`, or else its name made readable."""
+    label = explanation.caption(column).label
+    return readable(column) if label == column else label
 
 
 def is_set(flag: Cell) -> bool:

@@ -2,13 +2,18 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from scfe_core.config.sections.study import Search
-from scfe_core.type_aliases import Ints
+from scfe_core.tables.schema import Schema
+from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.goal.shares.goal_check import GoalCheck, Margins
 from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.party import Party
-from scfe_joint.search.candidates.costs import Proposer
+from scfe_joint.search.candidates.changeable_columns import immutable_columns
+from scfe_joint.search.candidates.costs import losses
 from scfe_joint.search.constraints.column_rules import Rules
+from scfe_joint.search.constraints.feasible_set import FeasibleSet, differs
 from scfe_joint.search.disclosure import OwnColumns, Winners
 from scfe_joint.search.shares.pool_preselection import Sieve
 from scfe_mpc.engine import Owner
@@ -25,13 +30,34 @@ class Candidates(NamedTuple):
 
 
 def propose(side: Owner, model: Model, rules: Rules, row: int, search: Search) -> Candidates:
-    proposer = Proposer(model.schema, rules, model.pool, model.people.values[row])
-    proposals = proposer.from_pool()
+    """This party's part of every synthetic row, as an option for the person in `row`."""
+    schema, person = model.schema, model.people.values[row]
+    rows, is_valid = checked_rows(schema, rules, person, model.pool)
     return Candidates(
-        OwnColumns(model.people.fields, proposer.person, proposals.values, proposals.is_changed),
-        own_key(proposer.losses(proposals.values, search.loss), proposals.is_valid),
-        proposals.signatures << (INDEX_BITS if side == "alice" else 0),
+        OwnColumns(model.people.fields, person, rows, differs(rows, person)),
+        own_key(losses(schema, rules, person, rows, search.loss), is_valid),
+        _signatures(rows) << (INDEX_BITS if side == "alice" else 0),
     )
+
+
+def checked_rows(schema: Schema, rules: Rules, person: Floats, pool: Floats) -> tuple[Floats, Bools]:
+    """The `pool`'s rows, and whether the `person` may become each. The model cannot tell rare labels apart,
+    so a person who has one keeps it."""
+    first_rare = np.array(
+        [len(own.categories) if own.kind == "category" else np.inf for own in schema.columns]
+    )
+    rows = np.where((pool >= first_rare) & (person >= first_rare), person, pool)
+    feasible = FeasibleSet(schema, rules.fixing(immutable_columns(schema, rules)), person)
+    return rows, feasible.keeps(rows) & ~rules.knock_outs.failed(rows).any(axis=1)
+
+
+def _signatures(rows: Floats) -> Ints:
+    """A number for each row, which is the same for equal rows."""
+    rows = np.pad(
+        np.nan_to_num(rows, nan=np.inf), [(0, 0), (0, not rows.shape[1])]
+    )  # Alice may have no column
+    whole_rows = np.ascontiguousarray(rows).view(f"V{rows.itemsize * rows.shape[1]}")[:, 0]
+    return np.unique(whole_rows, return_inverse=True)[1]
 
 
 def nearest_rows(

@@ -6,6 +6,7 @@ from scipy.stats import rankdata, trim_mean
 from scfe_core.config.sections.data import ColumnRule, words_for
 from scfe_core.limits import MAX_NAME_LENGTH
 from scfe_core.structure.detection.outcome_leakage import ordered_values
+from scfe_core.tables.parsing.protected_columns import is_advised
 from scfe_core.tables.schema import Column, ColumnShape
 from scfe_core.type_aliases import Cell, Floats, Record
 from scfe_joint.model.storage.store import Model
@@ -59,7 +60,7 @@ def own_points(party: Party, model: Model) -> tuple[PartyPoints, list[Floats]]:
         found = _points(column, rule, cells)
         points = [_point(column, rule, *own) for own in found]
         texts = {"name": column.name, "label": rule.label or column.name, "unit": rule.unit or ""}
-        change = rule.change if rule.is_declared else "never"
+        change = rule.change if is_advised(column.name, rule) else "never"
         columns.append(ColumnPoints(**texts, change=change, effect=rule.effect, points=points))
         values.append(np.array([own[0] for own in found]))
     return PartyPoints(columns=columns), values

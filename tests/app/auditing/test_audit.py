@@ -50,6 +50,7 @@ def with_a_coin(folder, classes, study):
         frame,
         bob=["income", "visits", COIN],
         study=STUDY | study,
+        alice={"columns": {"age": {"change": "any"}}},  # or hardly a synthetic row could win
         bob_settings={"columns": {COIN: {"change": "never"}}},
     )
     return prepared(rehearsal)

@@ -17,7 +17,8 @@ from tests.support.rehearsals import copied, edit_config, in_threads, prepared, 
 
 ROWS = 900
 USES = ["use1", "use3", "use6"]
-DECLARED = {"alice": {"pay": {"change": "increase"}, "amount": {"change": "decrease"}}}
+DECLARED = {"alice": {"pay": {"change": "increase", "max": 99}, "amount": {"change": "decrease", "min": 1}}}
+"""Without the bounds, whoever is past the median in these narrow columns would get no advice on them."""
 DECLARED["bob"] = {"use1": {"change": "decrease"}, "asks": {"change": "decrease"}}
 
 
@@ -89,6 +90,14 @@ def test_sex_is_not_in_the_model_and_explain_leaves_ages_and_dates_alone(undecla
     asked = {"age": ColumnRule(change="increase")}
     found = (twin.explain(one, "+2%..", constraints=asked) for one in PEOPLE)
     assert any("age" in own for one in found for own in changed(twin, one))
+
+
+def test_the_rule_for_age_that_an_earlier_init_wrote_gives_no_advice_to_be_older(undeclared, tmp_path):
+    rehearsal = copied(undeclared, tmp_path / "copy")
+    edit_config(rehearsal, "alice", columns={"age": {"type": "integer", "change": "increase"}})
+    twin = rehearsal._twin()
+    assert not any(len(twin.notice(one, "+2%..")[0].values) for one in PEOPLE)
+    assert any("age" in own for one in PEOPLE for own in changed(twin, twin.explain(one, "+2%..")))
 
 
 def test_a_notice_equals_its_clear_twin_and_needs_no_mpyc(declared, tmp_path, monkeypatch):

@@ -34,7 +34,7 @@ def case(request, tmp_path_factory):
         frame,
         study={"model": "wide"} if protection == "wide" else {"protection": protection},
         alice={"columns": {"age": {"change": "increase"}, "joined": {"change": "never"}}},
-        bob_settings={"reveal": "values", "columns": {"visits": {"max": 9}}},
+        bob_settings={"reveal": "values", "columns": {"visits": {"max": 9}, "income": {"max": 200}}},
     )
     with in_threads(rehearsal) as alice:
         prepared = alice.prepare()

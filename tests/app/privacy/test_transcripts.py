@@ -23,6 +23,8 @@ ASKED = ["person-0010", "person-0011", "person-0012"]
 NETWORK = {"layers": [6], "epochs": 4, "batch_size": 56}
 STUDY = {"synthesizer_epochs": 1, "synthetic_rows": SYNTHETIC, "donors": 4}
 MODELS = {"wide": {}, "deep": {"network": NETWORK, "generator_network": NETWORK | {"epochs": 1}}}
+FREE = {"age": {"change": "any"}, "joined": {"change": "any"}}
+"""Or no synthetic row could win."""
 ABOUT_WINNERS = {"winners' predictions", "winners' values"}
 RANKING = {"MpycBytes", "MpycDone", "Bye"}
 
@@ -70,7 +72,9 @@ def record(folder, model, seed, goals, columns):
             alice.prepare()
             predictions = alice.predict(ASKED)
             for candidates in ("sparse", "pool"):
-                (found,) = alice.explain(ASKED[0], goals(predictions[0]), k=K, candidates=candidates)
+                (found,) = alice.explain(
+                    ASKED[0], goals(predictions[0]), k=K, candidates=candidates, constraints=FREE
+                )
                 transcript.winners[candidates] = len(found.counterfactuals)
             alice.attribute(ASKED[0])
             alice.refresh()

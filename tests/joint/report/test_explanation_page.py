@@ -50,9 +50,9 @@ def percent(text):
 
 def test_a_number_has_its_outcome_goal_sentence_and_caution(page):
     text = page(explanation((225.0, OWN | {"plan": {"from": None, "to": "pro"}}))).text
-    assert "Prediction for price 200.0 Goal between 220.0 and 230.0" in text
+    assert "Prediction for Price 200.0 Goal between 220.0 and 230.0" in text
     assert (
-        "If rooms were 5 instead of 3 and plan were “pro” instead of not recorded, "
+        "If Rooms were 5 instead of 3 and Plan were “pro” instead of not recorded, "
         "the model would predict 225.0 instead of 200.0." in text
     )
     assert "no proof of cause" in text
@@ -80,15 +80,15 @@ def test_the_arrow_runs_from_outside_the_shaded_goal_into_it(page, sign):
 )
 def test_each_reveal_level_says_what_is_known_and_what_is_not(page, change, condition, withheld):
     text = page(explanation((225.0, {"debt": change}))).text
-    assert f"If debt {condition}, the model" in text
-    assert f"For debt, it shows {withheld}." in text
+    assert f"If Debt {condition}, the model" in text
+    assert f"For Debt, it shows {withheld}." in text
     assert "This answer is request 0123456789ab-1" in text
 
 
 def test_a_summary_is_worded(page):
     summary = {"debt": {"mean": 4.5, "min": 3, "max": 6}}
     text = page(explanation((225.0, {"debt": {"direction": "up"}}), summary=summary)).text
-    assert "Where debt changes, it becomes 4.5 on average, and lies between 3 and 6." in text
+    assert "Where Debt changes, it becomes 4.5 on average, and lies between 3 and 6." in text
 
 
 def test_two_classes_show_the_goal_class_and_never_certainty(page):
@@ -119,7 +119,7 @@ def test_a_whole_synthetic_row_is_listed_and_called_made_up(page):
     text = page(explanation((225.0, changes), candidates="pool")).text
     assert "made-up person" in text
     assert "With all 8 of these changes" in text
-    assert "column 8 0 → 8" in text
+    assert "Column 8 0 → 8" in text
 
 
 def test_close_numbers_get_the_digits_that_tell_them_apart(page):
@@ -150,9 +150,9 @@ def test_users_text_stays_text(page):
         return page(one, one)
 
     markup = '"></style></svg><script>alert(1)</script><img src=x>{{ 7 * 7 }}&amp;'
-    hostile, plain = everywhere(markup + "\u202e\x1b"), everywhere("zzz")
+    hostile, plain = everywhere(markup + "\u202e\x1b"), everywhere("Zzz")
     assert hostile.elements == plain.elements
-    assert hostile.text == plain.text.replace("zzz", markup + r"\u202e\x1b")
+    assert hostile.text == plain.text.replace("Zzz", markup + r"\u202e\x1b")
 
 
 def test_the_page_is_private_and_loads_nothing(page, tmp_path, capsys):

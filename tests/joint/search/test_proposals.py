@@ -1,5 +1,6 @@
 """One party's candidates keep its constraints, and hold only values that its columns could."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,10 +11,11 @@ from scfe_core.config.sections.study import Loss
 from scfe_core.errors import InputError
 from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Field, Table
-from scfe_joint.search.candidates.costs import Proposer
+from scfe_joint.search.candidates.costs import losses
 from scfe_joint.search.candidates.value_grids import moves
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.plausibility.population_statistics import Population
+from scfe_joint.search.pool_search import checked_rows
 
 FIELDS = (
     Field(name="age", kind="integer"),
@@ -50,9 +52,10 @@ def rules_of(columns=None, together=(), extra=None):
 def valid_rows(kind, person=PERSON, **rules):
     schema, rules = Schema.fit(TABLE), rules_of(**rules)
     if kind == "pool":
-        proposals = Proposer(schema, rules, VALUES, person).from_pool()
-        assert proposals.is_valid.any()
-        return proposals.values[proposals.is_valid]
+        declared = [replace(limit, status="declared") for limit in rules.limits]  # the age and the date too
+        rows, is_valid = checked_rows(schema, replace(rules, limits=tuple(declared)), person, VALUES)
+        assert is_valid.any()
+        return rows[is_valid]
     found = moves(Population(schema, VALUES, VALUES), rules, person, 16, 16)
     rows = np.tile(person, (len(found), 16, 1))
     for own, move in zip(rows, found, strict=True):
@@ -78,6 +81,14 @@ def test_a_constraint_always_holds(kind, name, rule, holds):
     assert not holds(valid_rows(kind)[:, at]).all()
     assert holds(valid_rows(kind, columns={name: rule})[:, at]).all()
     assert holds(valid_rows(kind, extra={name: rule})[:, at]).all()
+
+
+@pytest.mark.parametrize("declared", [(), ("age",), ("day",)])
+def test_the_pool_changes_an_age_or_a_date_only_if_it_is_declared(declared):
+    pool = np.array([PERSON + change for change in ([0, 5, 1, 0], [9, 5, 1, 0], [0, 5, 1, 9])]).round(1)
+    rules = rules_of({name: {"change": "any"} for name in declared})
+    is_valid = checked_rows(Schema.fit(TABLE), rules, PERSON, pool)[1]
+    assert is_valid.tolist() == [True, "age" in declared, "day" in declared]
 
 
 def test_a_request_tightens_but_never_loosens():
@@ -109,11 +120,11 @@ def test_columns_that_go_together_come_whole_from_one_donor():
 
 
 def test_the_loss_is_scaled_weighted_and_counts_a_category_once():
-    proposer = Proposer(Schema.fit(TABLE), rules_of({"age": {"weight": 2}}), VALUES, PERSON)
+    schema, rules = Schema.fit(TABLE), rules_of({"age": {"weight": 2}})
     moved, share = np.array([[50, 50.25, 2, 50]]), 10 / np.ptp(VALUES[:, 0])
     for loss, expected in [((1, 0, 0), 3), ((0, 1, 0), 2 * share + 1), ((0, 0, 1), 2 * share**2 + 1)]:
-        assert proposer.losses(
-            moved, Loss(**dict(zip(("l0", "l1", "l2"), loss, strict=True)))
+        assert losses(
+            schema, rules, PERSON, moved, Loss(**dict(zip(("l0", "l1", "l2"), loss, strict=True)))
         ) == pytest.approx(expected)
 
 

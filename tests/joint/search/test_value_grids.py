@@ -10,11 +10,11 @@ from scfe_core.config.sections.data import ColumnRule
 from scfe_core.errors import InputError
 from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Table
-from scfe_joint.search.candidates.costs import Proposer
 from scfe_joint.search.candidates.value_grids import moves
 from scfe_joint.search.constraints.column_rules import Rules
-from scfe_joint.search.constraints.feasible_set import differs, keeps_rules
+from scfe_joint.search.constraints.feasible_set import FeasibleSet, differs
 from scfe_joint.search.plausibility.population_statistics import Population
+from scfe_joint.search.pool_search import checked_rows
 from tests.support.structure import CASES, config_of, fitted, table_of
 from tests.support.tables import load
 
@@ -48,7 +48,7 @@ def candidates(table, people=12, **keys):
         for row in rows[-20:]:
             for at in rng.permutation(len(found))[:5]:
                 row[list(found[at].unit)] = found[at].values[rng.integers(STEPS)]
-        assert keeps_rules(schema, rules, person, rows).all()
+        assert FeasibleSet(schema, rules, person).keeps(rows).all()
         before.append(np.tile(person, (len(rows), 1)))
         after.append(rows)
     return [Table((), table.fields, np.vstack(rows)).to_frame() for rows in (before, after)]
@@ -178,7 +178,7 @@ def test_a_dirty_row_is_mended_only_where_it_changes():
     schema, rules, table = fitted(load(CASES / "pay.csv", target="limit").table)
     person = table.values[0] + [0, 0, 7, 0]
     rows = person + np.array([[0, 0, 0, 100], [1000, 0, 1000, 0], [1000, 0, 993, 0]])
-    assert keeps_rules(schema, rules, person, rows).tolist() == [True, False, True]
+    assert FeasibleSet(schema, rules, person).keeps(rows).tolist() == [True, False, True]
 
 
 @pytest.mark.parametrize(
@@ -194,10 +194,9 @@ def test_a_dirty_row_is_mended_only_where_it_changes():
 )
 def test_the_pool_of_a_model_without_structure_heeds_the_config(keys, valid):
     table = table_of(a=[4, 5, -9, 20] * 5, b=[9] * 20, size=["m", "s", "l", "m"] * 5)
-    proposer = Proposer(
-        Schema.fit(table), Rules.of(config_of(**keys), table), table.values[:4], table.values[0]
-    )
-    assert np.flatnonzero(proposer.from_pool().is_valid).tolist() == valid
+    rules = Rules.of(config_of(**keys), table)
+    is_valid = checked_rows(Schema.fit(table), rules, table.values[0], table.values[:4])[1]
+    assert np.flatnonzero(is_valid).tolist() == valid
 
 
 @pytest.mark.parametrize(
@@ -269,6 +268,35 @@ def test_without_max_change_a_step_is_plausible_and_with_it_the_owner_decides():
     assert (new - old <= np.maximum(old / 3, 2)).all() and (new == old - 1).any()
     old, new = changes(*candidates(table, 40, columns={"income": {"max_change": "300%"}}), "income")
     assert (new / old).max() > 3
+
+
+def test_a_value_in_its_normal_range_is_not_pushed_further_unless_the_owner_sets_a_bound():
+    table = table_of(pressure=np.random.default_rng(0).normal(128, 18, 2000).round())
+    old, new = changes(*candidates(table, 40, columns={"pressure": {"change": "decrease"}}), "pressure")
+    assert old.min() >= 126 and new.min() < 120
+    bounded = {"pressure": {"change": "decrease", "min": 100}}
+    assert changes(*candidates(table, 40, columns=bounded), "pressure")[0].min() < 120
+
+
+def test_an_amount_may_pass_the_median_but_is_left_alone_near_the_end_of_its_range():
+    table = table_of(miles=1 + np.random.default_rng(0).exponential(12, 2000).round())
+    old, _ = changes(*candidates(table, 80, columns={"miles": {"change": "decrease"}}), "miles")
+    assert 6 <= old.min() < np.median(table.values)
+
+
+def test_near_copies_that_leave_their_other_columns_behind_are_outliers():
+    rng = np.random.default_rng(0)
+    size = rng.normal(500, 100, 2000)
+    noises = {"homes": 8, "beds": 8, "people": 35}
+    schema, _, table = fitted(
+        table_of(**{k: (size + rng.normal(0, n, 2000)).round() for k, n in noises.items()})
+    )
+    population = Population(schema, table.values, table.values)
+    assert population.copies == [(0, 1)]
+    rows = schema.encode(np.array([[500.0, 500, 500], [460, 460, 500], [400, 400, 500], [460, 500, 500]]))
+    together, alone = (population.regressions.outlier_test(own, frozenset()) for own in (((0, 1),), ()))
+    assert together.fails(rows[0], rows[:3]).tolist() == [False, False, True]
+    assert alone.fails(rows[0], rows[3:]).all()
 
 
 def test_an_ordered_category_moves_by_one_place():

@@ -18,6 +18,10 @@ from scfe_joint.search.column_labels import captions_of
 from scfe_joint.search.disclosure import View, Winners
 from scfe_joint.training.model_warnings import far_outside
 
+_POOL_HINT = (
+    " A row must share the person's age, dates and protected characteristics, unless those set `change`."
+)
+
 
 class Meter:
     """Time and traffic, in laps."""
@@ -122,7 +126,8 @@ def _why_fewer(target: Target, own: Ints, found: int, query: Explain) -> str | N
         return "The prediction already meets the goal."
     kind = "synthetic row" if query.search.candidates == "pool" else "change"
     if not found:
-        return f"No {kind} that was tried reaches the goal within the constraints."
+        hint = _POOL_HINT if query.search.candidates == "pool" else ""
+        return f"No {kind} that was tried reaches the goal within the constraints.{hint}"
     if query.search.candidates != "pool":
         return "Every other change that was tried falls short, is less sure, or only adds to one of these."
     counted = (

@@ -16,7 +16,7 @@ from scfe_core.config.sections.study import Candidates, Search
 from scfe_core.errors import InputError
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.report.formatting import number
-from scfe_joint.search.candidates.costs import Proposer
+from scfe_joint.search.candidates.costs import distances, losses
 
 K = 10
 NEIGHBOURS = 5
@@ -83,8 +83,9 @@ class Trial:
 
         def explain(case: Case) -> Floats:
             valid = rows[case.target.is_met(outputs)]
-            losses = self._proposer(case.values).losses(valid, self._subject.alice.study.loss)
-            return valid[np.argsort(losses, kind="stable")[:K]]
+            subject = self._subject
+            costs = losses(subject.twin.schema, subject.rules, case.values, valid, subject.alice.study.loss)
+            return valid[np.argsort(costs, kind="stable")[:K]]
 
         return explain
 
@@ -92,7 +93,7 @@ class Trial:
         """`answers` has each case's rows. Nothing is taken on trust: the model scores them again."""
         counts = np.array([len(rows) for rows in answers])
         answered = [(case, rows) for case, rows in zip(self.cases, answers, strict=True) if len(rows)]
-        each = [self._proposer(case.values).distances(rows) for case, rows in answered]
+        each = [distances(self._subject.twin.schema, case.values, rows) for case, rows in answered]
         changes = np.vstack([np.empty((0, self._subject.setup.column_count)), *each])
         outputs = self._subject.twin.outputs
         return Quality(
@@ -128,13 +129,9 @@ class Trial:
         """Another category differs in two indicators, and counts once."""
         return self._subject.scaled(rows, indicator=0.5**0.5)
 
-    def _proposer(self, person: Floats) -> Proposer:
-        """For its distances and losses, so that these are the ones that the search uses."""
-        return Proposer(self._subject.twin.schema, self._subject.rules, person[None], person)
-
     def _spread(self, rows: Floats) -> float:
         """The mean L1 distance between two of one person's counterfactuals."""
-        total = sum(self._proposer(row).distances(rows).sum() for row in rows)
+        total = sum(distances(self._subject.twin.schema, row, rows).sum() for row in rows)
         return float(total / (len(rows) * (len(rows) - 1)))
 
 

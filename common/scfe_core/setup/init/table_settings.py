@@ -17,6 +17,7 @@ from scfe_core.structure.detection.outcome_leakage import without_leaks
 from scfe_core.structure.discovery import Discoveries, fit_structure
 from scfe_core.tables.id_lists import read_id_list
 from scfe_core.tables.loading import LoadedTable, load_table
+from scfe_core.tables.parsing.protected_columns import is_advised
 from scfe_core.tables.schema import fit_column
 from scfe_core.tables.table import Field, Table
 from scfe_core.text_normalisation import fold
@@ -77,7 +78,7 @@ def propose(folder: Path, options: Mapping[str, Any]) -> tuple[dict[str, Any], s
     if found.relations:
         relations = Commented(list(map(Commented, found.relations)), above=_FOUND_RELATIONS_NOTE)
     sections = {"data": _data(source, folder), "columns": Commented(columns, above=_COLUMNS_NOTE)}
-    changeable = [name for name, rule in declared.items() if rule.is_declared]
+    changeable = [name for name, rule in declared.items() if is_advised(name, rule)]
     summary = on_linking + _summary(table, found, labelled, changeable)
     return sections | {"relations": relations} | link, summary
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from scfe_core.config.sections.data import ColumnRule
 from scfe_core.text_normalisation import fold, words_of
 
 _PROTECTED = re.compile(
@@ -36,3 +37,9 @@ def is_protected(name: str, labels: Iterable[str] = ()) -> bool:
 def is_age(name: str) -> bool:
     """Whether a column holds an age or a time of birth. A model may use it, but nobody can change it."""
     return bool(_AGE.search(words_of(name))) or fold(name) in _AGE_IN_OTHER_LANGUAGES
+
+
+def is_advised(name: str, rule: ColumnRule) -> bool:
+    """Whether a notice may advise on a column. That an age can only increase is a fact, and not a course of
+    action, so that setting declares it for `explain` alone."""
+    return rule.is_declared and not (rule.change == "increase" and is_age(name))

@@ -38,7 +38,7 @@ _BOTTOMS = {"alice": AliceBottom, "bob": BobBottom}
 
 
 class Wide(LinearFamily):
-    room_in_log_odds, room_in_errors = 0.25, 0.14
+    room_in_log_odds, room_in_errors = 0.25, 0.2
     has_experts = True
 
     @cached_property

@@ -1,6 +1,7 @@
 """Checks a data party's table against its config. A job stops at the first fault; this goes on."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 
@@ -11,17 +12,21 @@ from scfe_core.limits import MIN_TRAINING_ROWS
 from scfe_core.setup.check.config import is_set
 from scfe_core.setup.check.findings import Findings
 from scfe_core.setup.init.table_settings import FIXED_IS_STILL_USED, HOW_TO_DECLARE
+from scfe_core.structure.discovery import fit_structure
 from scfe_core.structure.knock_outs import KnockOuts
+from scfe_core.structure.relations.bound_relations import bind
 from scfe_core.structure.relations.computed_columns import computed_relations
 from scfe_core.tables.loading import LoadedTable, load_table
 from scfe_core.tables.parsing.column_types import ColumnParser
-from scfe_core.tables.parsing.protected_columns import is_protected
+from scfe_core.tables.parsing.protected_columns import is_advised, is_protected
 from scfe_core.tables.readers.sources import read_source
 from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Table
 from scfe_core.text_normalisation import fold
 from scfe_joint.data.own_table import read_matched_ids, with_found_categories
 from scfe_joint.jobs.alignment import read_identifiers
+from scfe_joint.notice.format.facts import rule_for
+from scfe_joint.search.candidates.changeable_columns import derived_from
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.training.steps import split_rows
 
@@ -48,6 +53,7 @@ def check_data(findings: Findings, config: DataPartyConfig) -> LoadedTable | Non
             loaded = with_found_categories(config, loaded)
         else:
             _describe(findings, config, loaded)
+            _check_advice(findings, config, loaded.table)
         for warning in loaded.warnings:
             findings.add("warning", "data", warning)
         _check_rules(findings, config, loaded.table)
@@ -93,13 +99,6 @@ def _describe(findings: Findings, config: DataPartyConfig, loaded: LoadedTable) 
     findings.add("ok", "data", f"{len(table.ids):,} rows{with_outcome}; columns in use: {len(table.fields)}")
     if named := [f"`{own.name}`" for own in table.fields if is_protected(own.name, own.labels)]:
         findings.add("ok", "data", f"in the model: {', '.join(named)}. {FIXED_IS_STILL_USED}")
-    declared = {fold(name) for name, rule in config.columns.items() if rule.is_declared}
-    if named := [f"`{name}`" for name in table.names if fold(name) in declared]:
-        findings.add("ok", "advice", f"notices may advise on {', '.join(named)}")
-    elif table.names:
-        findings.add(
-            "ok", "advice", f"no column sets `change`, so notices advise on none of these. {HOW_TO_DECLARE}"
-        )
     listed = set(map(fold, config.columns))
     if unlisted := [f"`{name}`" for name in table.names if fold(name) not in listed]:
         findings.add(
@@ -108,6 +107,37 @@ def _describe(findings: Findings, config: DataPartyConfig, loaded: LoadedTable) 
             f"in use, but not listed under `columns`: {', '.join(unlisted)}",
             "a peer learns their names; to leave one out, give it `type: ignore`",
         )
+
+
+def _check_advice(findings: Findings, config: DataPartyConfig, table: Table) -> None:
+    """Lists the columns on which notices advise, and names each declared one on which they cannot."""
+    rules = [rule_for(config.columns, name) for name in table.names]
+    advised = {at for at, rule in enumerate(rules) if is_advised(table.names[at], rule)}
+    for at, rule in enumerate(rules):
+        if rule.is_declared and at not in advised:
+            text = f"`{table.names[at]}` may rise in `explain`, but no notice advises a person to be older"
+            findings.add("ok", "advice", text)
+    relations = []
+    if advised:
+        with suppress(InputError):  # `_check_rules` reports it
+            computed = computed_relations(table, config.columns)
+            schema = fit_structure(table, config.columns, config.relations, config.discover, computed)[0]
+            relations = bind(schema.relations, schema.columns)
+    moved = derived_from(advised.difference(own.derived for own in relations), relations)
+    for relation in relations:
+        if relation.derived in advised - moved:
+            advised.remove(relation.derived)
+            findings.add(
+                "warning",
+                "advice",
+                f"no notice can advise on `{table.names[relation.derived]}`, since it follows from columns "
+                f"that may not change: {relation.text}",
+                "give `change` to those of them that a person can change",
+            )
+    if named := [f"`{table.names[at]}`" for at in sorted(advised)]:
+        findings.add("ok", "advice", f"notices may advise on {', '.join(named)}")
+    elif table.names:
+        findings.add("ok", "advice", f"notices advise on none of these columns. {HOW_TO_DECLARE}")
 
 
 def _without_faulty_columns(

@@ -13,6 +13,7 @@ from scfe_core.config.sections.notice import MAX_CONTACT_LENGTH, Organisation
 from scfe_core.limits import MAX_KNOCK_OUTS, MAX_NAME_LENGTH
 from scfe_core.structure.knock_outs import KnockOuts
 from scfe_core.structure.relations.bound_relations import OneHot, are_flag_labels, bind
+from scfe_core.tables.parsing.protected_columns import is_advised
 from scfe_core.tables.schema import POOLED_LABEL, Column, ColumnShape, Schema
 from scfe_core.tables.table import Field, Table
 from scfe_core.text_normalisation import fold, words_of
@@ -129,7 +130,7 @@ class FactSheet:
             name=_fitted(party.name or ""),
             contact=_fitted(party.contact or "", MAX_CONTACT_LENGTH),
             facts=tuple(facts),
-            gives_advice=any(rule.is_declared for rule in self._rules),
+            gives_advice=any(map(is_advised, (column.name for column in schema.columns), self._rules)),
             room=facts_room(schema.shapes),
         )
 

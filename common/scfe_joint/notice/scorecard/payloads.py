@@ -24,7 +24,7 @@ from scfe_joint.notice.shares.scorecard_notices import (
     ScorecardNotices,
 )
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
-from scfe_joint.search.candidates.costs import Proposer
+from scfe_joint.search.candidates.costs import losses
 from scfe_joint.search.candidates.search_input import SearchInput, value_words
 from scfe_joint.search.candidates.value_grids import moves
 from scfe_joint.search.constraints.feasible_set import FeasibleSet
@@ -143,14 +143,13 @@ def _settings(
     for move in moves(own.population, own.rules, person, SETTINGS, search.donors):
         is_new = np.append(True, (move.values[1:] != move.values[:-1]).any(axis=1))
         grids[move.unit].append(move.values[is_new])
-    proposer = Proposer(own.model.schema, own.rules, own.model.pool, person)
     for unit, listed in grids.items():
         values = np.vstack(
             [grid[_spread(len(grid), room)] for grid, room in zip(listed, _rooms(listed), strict=True)]
         )
         rows = np.tile(person, (len(values), 1))
         rows[:, unit] = values
-        found[unit] = values, proposer.losses(rows, search.loss)
+        found[unit] = values, losses(own.model.schema, own.rules, person, rows, search.loss)
     return found
 
 

@@ -1,5 +1,6 @@
 """Which columns advice may change. Each party tells its peer, and both size the search by them."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from scfe_core.structure.relations.bound_relations import (
     merge_overlapping,
 )
 from scfe_core.tables.parsing.protected_columns import is_age, is_protected
-from scfe_core.tables.schema import Column
+from scfe_core.tables.schema import Schema
 from scfe_core.wire.frames import Message
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.storage.store import Model
@@ -49,37 +50,54 @@ class ChangeableColumns(NamedTuple):
 def advice_rules(model: Model, rules: Rules, *, declared_only: bool) -> tuple[Rules, OwnChangeableColumns]:
     """The `rules` with every column fixed that advice must leave alone, and what the peer is told of that.
 
-    With `declared_only`, as for a notice, only columns that set `change` may lead a change. Otherwise all
-    may, except ages, dates and protected characteristics. Derived columns follow, as do those of one fact.
+    With `declared_only`, as for a notice, only advised columns may lead a change. Otherwise all may, except
+    the `immutable_columns`. Undeclared columns follow a leader that they are derived from or say the same as.
     """
     schema, copies = model.schema, tuple(Population.of(model, rules.skipped).copies)
-    declared = {at for at, limit in enumerate(rules.limits) if limit.status == "declared"}
-    undeclared = {at for at, limit in enumerate(rules.limits) if limit.status == "undeclared"}
-    free = {at for at in undeclared if not _is_immutable(schema.columns[at])}
+    declared = {
+        at
+        for at, limit in enumerate(rules.limits)
+        if (limit.is_advised if declared_only else limit.status == "declared")
+    }
+    free = {at for at, limit in enumerate(rules.limits) if limit.status == "undeclared"}
+    free -= immutable_columns(schema, rules)
     relations = bind((*rules.relations, *schema.relations), schema.columns)
     groups = merge_overlapping(
-        [*copies, *rules.units, *(relation.at for relation in relations if is_one_to_one_relation(relation))]
+        [*copies, *rules.units, *(own.at for own in relations if is_one_to_one_relation(own))]
     )
 
     def with_followers(leaders: set[int]) -> set[int]:
         found = leaders.union(*(free.intersection(group) for group in groups if leaders.intersection(group)))
-        for relation in relations * len(relations):  # a derived column may be a part of another
-            if relation.derived in undeclared and found.intersection(relation.at):
-                found.add(relation.derived)
-        return found
+        return found | derived_from(found, [own for own in relations if own.derived in free])
 
     leaders = declared if declared_only else declared | free
     changeable = with_followers(leaders)
-    limits = tuple(
-        replace(own, may_lead=at in leaders)
-        if at in changeable
-        else replace(own, may_rise=False, may_fall=False)
-        for at, own in enumerate(rules.limits)
-    )
+    limits = tuple(replace(own, may_lead=at in leaders) for at, own in enumerate(rules.limits))
     told = OwnChangeableColumns(
         columns=tuple(sorted(changeable)), undeclared=tuple(sorted(changeable - with_followers(declared)))
     )
-    return replace(rules, limits=limits, copies=copies), told
+    return replace(rules, limits=limits, copies=copies).fixing(set(range(len(limits))) - changeable), told
+
+
+def immutable_columns(schema: Schema, rules: Rules) -> set[int]:
+    """The ages, dates and protected characteristics that nobody has declared. No option changes them."""
+    scores = {own.computation.column for own in schema.relations if own.computation}
+    return {
+        at
+        for at, (column, limit) in enumerate(zip(schema.columns, rules.limits, strict=True))
+        if limit.status != "declared"
+        and column.name not in scores  # an existing model's score may be named for one of its inputs
+        and (column.kind == "date" or is_age(column.name) or is_protected(column.name, column.categories))
+    }
+
+
+def derived_from(parts: Collection[int], relations: Sequence[BoundRelation]) -> set[int]:
+    """The columns that the `relations` work out from any of these `parts`, directly or through each other."""
+    found = set[int]()
+    for relation in [*relations] * len(relations):
+        if relation.derived is not None and found.union(parts).intersection(relation.at):
+            found.add(relation.derived)
+    return found
 
 
 def exchange_changeable(
@@ -97,11 +115,6 @@ def exchange_changeable(
 
 def is_one_to_one_relation(relation: BoundRelation) -> bool:
     """Whether its columns all say the same: a one-hot group, or a label and the number that goes with it."""
-    is_one_to_one = isinstance(relation, Pairing) and all(
-        0 < len(own) == len(set(own)) for own in relation.pairs.T
-    )
-    return is_one_to_one or isinstance(relation, OneHot)
-
-
-def _is_immutable(column: Column) -> bool:
-    return column.kind == "date" or is_age(column.name) or is_protected(column.name, column.categories)
+    if isinstance(relation, Pairing):
+        return all(0 < len(own) == len(set(own)) for own in relation.pairs.T)
+    return isinstance(relation, OneHot)

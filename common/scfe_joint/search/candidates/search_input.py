@@ -14,10 +14,11 @@ from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_core.wire.fixed_time import fixed_time
 from scfe_joint.model.predictor import Scorer
 from scfe_joint.model.storage.store import Model
-from scfe_joint.search.candidates.costs import Proposer
+from scfe_joint.search.candidates.costs import losses
 from scfe_joint.search.candidates.value_grids import Move, moves
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.constraints.feasible_set import FeasibleSet
+from scfe_joint.search.plausibility.out_of_distribution import OutlierTest
 from scfe_joint.search.plausibility.population_statistics import Population
 from scfe_joint.search.shares.combinations import LOSS_BITS, CandidateInputs
 from scfe_joint.search.shares.move_sets import STEPS, MoveSets
@@ -74,23 +75,24 @@ class SearchInput:
         A person who fails a knock-out rule starts from their nearest row that clears it, which is then the
         empty set's row. If there is none, no set is usable.
         """
-        model, schema, person, trends = self.model, self.model.schema, self.person, self.population.trends
-
+        schema, person = self.model.schema, self.person
         deadline = None
         if hides_time:  # it is measured anew each time, so that it follows the machine's load
             started = time.perf_counter()
             self._moved(self.population.median_row, search, sets)
             deadline = _DEADLINE * (time.perf_counter() - started) + _SPARE_SECONDS
         with fixed_time(deadline) if deadline else nullcontext():
-            values, changes, is_alone = self._moved(person, search, sets)
+            values, changes, outlier_test = self._moved(person, search, sets)
         rows, start = np.concatenate(values), values[0, 0]
         is_failing, is_stuck = (own.any() for own in self.rules.knock_outs.failed(np.stack([person, start])))
-        losses = Proposer(schema, self.rules, model.pool, person).losses(rows, search.loss)
+        costs, encoded = losses(schema, self.rules, person, rows, search.loss), schema.encode(rows)
         most = 2 ** (LOSS_BITS - _LOSS_FRACTION_BITS) - 1
-        is_outlier = (trends.is_outlier(start, rows, is_alone) | only_guesses(model)) & bool(search.margin)
+        is_outlier = (outlier_test.fails(encoded[0], encoded) | only_guesses(self.model)) & bool(
+            search.margin
+        )
         return CandidateInputs(
-            inputs=scorer.inputs(self.side, schema.encode(rows)).reshape(len(values), STEPS, -1),
-            losses=to_fixed(np.clip(losses, 0, most), _LOSS_FRACTION_BITS).reshape(-1, STEPS),
+            inputs=scorer.inputs(self.side, encoded).reshape(len(values), STEPS, -1),
+            losses=to_fixed(np.clip(costs, 0, most), _LOSS_FRACTION_BITS).reshape(-1, STEPS),
             is_outlier=is_outlier.reshape(-1, STEPS).astype(np.int64),
             is_usable=((changes.any(axis=1) | (sets.sizes == 0)) & ~is_stuck).astype(np.int64),
             changes=changes[:, columns].astype(np.int64),
@@ -99,20 +101,24 @@ class SearchInput:
             is_knocked_out=np.array([is_failing], np.int64),
         )
 
-    def _moved(self, person: Floats, search: Search, sets: MoveSets) -> tuple[Floats, Bools, Bools]:
-        feasible = FeasibleSet(self.model.schema, self.rules, person, rescores=True)
-        found = moves(self.population, self.rules, person, STEPS, search.donors, rescores=True)
-        proposer, start = Proposer(self.model.schema, self.rules, self.model.pool, person), person.copy()
+    def _moved(self, person: Floats, search: Search, sets: MoveSets) -> tuple[Floats, Bools, OutlierTest]:
+        """The rows by (set, step), the columns that each set changes, and the test for those rows."""
+        schema, population, start = self.model.schema, self.population, person.copy()
+        feasible = FeasibleSet(schema, self.rules, person, rescores=True)
+        found = moves(population, self.rules, person, STEPS, search.donors, rescores=True)
         for unit in filter(feasible.must_move, {move.unit for move in found}):
             firsts = [move.values[0] for move in found if move.unit == unit]
             rows = np.tile(start, (len(firsts), 1))
             rows[:, unit] = firsts
-            start = rows[proposer.losses(rows, search.loss).argmin()]
-        values, changes, is_alone = _applied(self._in_order(found, feasible), sets, start)
-        return feasible.rescored(np.concatenate(values)).reshape(values.shape), changes, is_alone
+            start = rows[losses(schema, self.rules, person, rows, search.loss).argmin()]
+        values, changes = _applied(self._in_order(found, feasible), sets, start)
+        values = feasible.rescored(np.concatenate(values)).reshape(values.shape)
+        groups = tuple(unit for unit in feasible.units if len(unit) > 1)
+        return values, changes, population.regressions.outlier_test(groups, frozenset(feasible.derived))
 
     def _in_order(self, found: list[Move], feasible: FeasibleSet) -> list[Move]:
-        """Only the first places are tried in pairs and triples, so the units take turns."""
+        """Every unit's most promising move, then every unit's second, and so on. Only the first places in the
+        list are tried in pairs and triples."""
         found = [found[at] for at in np.argsort(-self._expected_gains(found, feasible), kind="stable")]
         seen, turns = Counter[tuple[int, ...]](), []
         for move in found:
@@ -129,11 +135,11 @@ class SearchInput:
         encoded = self.model.schema.encode(feasible.rescored(rows))
         if self.promising is None:
             return np.asarray(np.linalg.norm(encoded[1:] - encoded[0], axis=1))
-        return np.asarray(encoded[1:] @ self.population.trends.slopes(self.promising))
+        return np.asarray(encoded[1:] @ self.population.regressions.slopes(self.promising))
 
 
-def _applied(listed: list[Move], sets: MoveSets, person: Floats) -> tuple[Floats, Bools, Bools]:
-    """The rows by (set, step), the columns that each set changes, and the columns that move on their own.
+def _applied(listed: list[Move], sets: MoveSets, person: Floats) -> tuple[Floats, Bools]:
+    """The rows by (set, step), and the columns that each set changes.
 
     A set changes nothing if it names a place with no move, or two moves of one unit.
     """
@@ -144,6 +150,4 @@ def _applied(listed: list[Move], sets: MoveSets, person: Floats) -> tuple[Floats
         if len({move.unit for move in taken}) == len(places):
             for move in taken:
                 values[at][:, move.unit], changes[at, move.unit] = move.values, True
-    # Columns that a rule ties to others go together as it says, whatever a linear model expects.
-    is_alone = np.isin(range(len(person)), [move.unit[0] for move in listed if len(move.unit) == 1])
-    return values, changes, is_alone
+    return values, changes

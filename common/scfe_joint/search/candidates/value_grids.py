@@ -55,26 +55,45 @@ def moves(
     feasible = FeasibleSet(population.schema, rules, person, rescores=rescores)
     if feasible.knock_outs.failed(person[None]).sum() > MAX_KNOCK_OUTS:
         return []
-    numbers = population.numbers(person[None])[0]
-    gaps = np.minimum(population.gaps, numbers[:, None] - numbers)  # NaN, and so no bound, if one is unknown
+    gaps = _least_gaps(feasible, population)
     paths = [
         _completed(feasible, population, gaps, unit, path)
         for unit in feasible.units
         for path in _paths(feasible, population, unit, donors)
     ]
-    paths, found = _sharing_room(paths, person, gaps), []
-    for unit in feasible.units:
-        own = [path for path in paths if path.columns == unit and len(path.values)]
-        grids = [path.values[_spaced(path.efforts, steps)] for path in own if path.efforts is not None]
-        if feasible.must_move(unit):
-            for grid, path in zip(grids, (path for path in own if path.efforts is not None), strict=True):
-                grid[0] = path.values[0]
-        # A label that comes with a number, as a degree does with years of school, is reached in its turn.
-        passed = {row.tobytes() for grid in grids for row in grid}
-        labels = [row for path in own if path.efforts is None for row in path.values]
-        grids += [np.tile(label, (steps, 1)) for label in labels if label.tobytes() not in passed]
-        found += [Move(unit, grid) for grid in grids]
+    paths = [path for path in _sharing_room(paths, person, gaps) if len(path.values)]
+    found = [
+        Move(unit, grid)
+        for unit in feasible.units
+        for grid in _grids([path for path in paths if path.columns == unit], steps, feasible.must_move(unit))
+    ]
     return list({(move.unit, move.values.tobytes()): move for move in found}.values())
+
+
+def _grids(paths: list[_Path], steps: int, starts_nearest: bool) -> list[Floats]:
+    """So many rows from each of one unit's ordered paths, and a grid of equal rows for each other label."""
+    grids, labels = [], list[Floats]()
+    for _, values, efforts in paths:
+        if efforts is None:
+            labels.extend(values)
+            continue
+        grids.append(values[_spaced(efforts, steps)])
+        if starts_nearest:
+            grids[-1][0] = values[0]
+    # A label that comes with a number, as a degree does with years of school, is reached in its turn.
+    passed = {row.tobytes() for grid in grids for row in grid}
+    return grids + [np.tile(label, (steps, 1)) for label in labels if label.tobytes() not in passed]
+
+
+def _least_gaps(feasible: FeasibleSet, population: Population) -> Floats:
+    """Entry (a, b) is the least by which column a must exceed column b. -inf and NaN are no bound."""
+    gaps = population.gaps.copy()
+    for relation in feasible.slack:
+        low, high = relation.at if relation.formula.left == 0 else relation.at[::-1]
+        least = min(column.grid for column in relation.columns) if relation.formula.comparison == "<" else 0
+        gaps[high, low] = max(gaps[high, low], least)
+    numbers = population.numbers(feasible.person[None])[0]
+    return np.asarray(np.minimum(gaps, numbers[:, None] - numbers))
 
 
 def _completed(
@@ -129,10 +148,19 @@ def _paths(
 
 
 def _paths_of_column(feasible: FeasibleSet, population: Population, at: int) -> Iterator[_Path]:
+    """A path upwards and a path downwards, or else the column's other labels, the commonest first."""
     column, limit, old = feasible.columns[at], feasible.limits[at], feasible.person[at]
+    has_default_step = not (limit.has_max_change or feasible.must_move([at])) and limit.allowed is None
     if column.kind == "category":
         values = np.arange(len(column.categories), dtype=np.float64)
+        values = values[feasible.admits(at, values) & (values != old)]
+        if limit.order is None:
+            counts = (population.sample[:, at, None] == values).sum(axis=0)
+            yield _Path([at], values[np.argsort(-counts, kind="stable"), None], None)
+            return
         efforts = limit.place(values) - limit.place(np.array(old))
+        if has_default_step:
+            efforts[np.abs(efforts) > max(1, _ORDER_SHARE * len(limit.order))] = np.nan
     else:
         distribution = population.distributions[at].of(column)
         values, rules = distribution.new_values(old, limit), feasible.knock_outs
@@ -140,27 +168,25 @@ def _paths_of_column(feasible: FeasibleSet, population: Population, at: int) -> 
             bounds = [own for place, own in zip(rules.columns, rules.values, strict=True) if place == at]
             nearby = np.add.outer(np.concatenate(bounds), column.grid * np.arange(-1, 2))
             values = np.union1d(values, column.levels or column.on_grid(nearby))
+        values = values[feasible.admits(at, values)]
         efforts = distribution.place(values) - distribution.place(np.array(old))
-    is_open = feasible.admits(at, values) & (values != old)
-    if column.kind == "category" and limit.order is None:
-        counts = (population.sample[:, at, None] == values[is_open]).sum(axis=0)
-        yield _Path([at], values[is_open][np.argsort(-counts, kind="stable"), None], None)
-        return
-    if (
-        limit.order is not None
-        and not (limit.has_max_change or feasible.must_move([at]))
-        and limit.allowed is None
-    ):
-        is_open &= np.abs(efforts) <= max(1, _ORDER_SHARE * len(limit.order))
+        for sign, bound in ((1, limit.high), (-1, limit.low)):
+            if (
+                limit.is_advised
+                and has_default_step
+                and np.isinf(bound)
+                and distribution.is_far_enough(old, sign)
+            ):
+                efforts[sign * efforts > 0] = np.nan
     for sign in (1, -1):
-        ahead = np.flatnonzero(is_open & (sign * efforts > 0))
+        ahead = np.flatnonzero(sign * efforts > 0)
         ahead = ahead[np.argsort(sign * efforts[ahead])]
         if len(ahead):
             yield _Path([at], values[ahead, None], sign * efforts[ahead])
 
 
 def _following(population: Population, person: Floats, leader: int, values: Floats, copy: int) -> Floats:
-    """A near copy moves past as many people as its leader does."""
+    """The values of a near `copy` when its `leader` takes these `values`. Both pass as many people."""
     own, old = population.distributions[copy], person[copy]
     ranks = population.distributions[leader].rank(np.append(person[leader], values))
     matched = own.quantile(ranks if population.correlations[leader, copy] > 0 else 1 - ranks)
@@ -169,7 +195,7 @@ def _following(population: Population, person: Floats, leader: int, values: Floa
 
 
 def _spaced(efforts: Floats, steps: int) -> Ints:
-    """Places ever further apart. None repeats while another is unused."""
+    """The indexes of so many `steps`, ever further apart. None repeats while another is unused."""
     count, ranks = len(efforts), np.arange(steps)
     if count <= steps:
         return ranks * count // steps
@@ -181,7 +207,8 @@ def _spaced(efforts: Floats, steps: int) -> Ints:
 def _towards_donors(
     feasible: FeasibleSet, population: Population, group: Sequence[int], donors: int
 ) -> Iterator[_Path]:
-    """Whole values of synthetic rows. A donor's direction is the column in which it differs most."""
+    """Paths through synthetic rows, the donors, from which a `together` group takes all its values. Donors
+    share a path if they differ from the person most in the same column, and in the same direction."""
     person, values = feasible.person[list(group)], population.sample[:, group]
     gaps, headings, is_usable = np.zeros_like(values), np.zeros_like(values), np.ones(len(values), bool)
     for place, at in enumerate(group):

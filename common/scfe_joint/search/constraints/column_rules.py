@@ -1,7 +1,7 @@
 """A party's private constraints and weights, applied to its own columns."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
@@ -16,6 +16,7 @@ from scfe_core.errors import InputError
 from scfe_core.structure.config_values import cells_of, codes_of, number_of, step_of
 from scfe_core.structure.knock_outs import KnockOuts
 from scfe_core.structure.relations.bound_relations import merge_overlapping, relation_in
+from scfe_core.tables.parsing.protected_columns import is_advised
 from scfe_core.tables.schema import Relation
 from scfe_core.tables.table import Field, Table
 from scfe_core.type_aliases import Bools, Floats
@@ -35,22 +36,25 @@ class Limit:
     """A category's codes, from low to high. A label that is left out is neither left nor proposed."""
     step: float | None = None
     codes: tuple[float, ...] = ()
-    most_change: float = math.inf
-    most_share: float = math.inf
+    max_change: float = math.inf
+    max_share: float = math.inf
     status: Literal["declared", "undeclared", "never"] = "undeclared"
     """What its owner says under `change`. A request may declare a column. One that fixes a column keeps its
     status, since the peer learns which columns may change, and a request is about one person."""
+    is_advised: bool = False
+    """Whether a notice may advise on it."""
     may_lead: bool = True
     """If not, it changes only to follow another column."""
 
     @property
     def has_max_change(self) -> bool:
-        return min(self.most_change, self.most_share) < math.inf
+        return min(self.max_change, self.max_share) < math.inf
 
     @property
     def is_open(self) -> bool:
         """Whether it admits any number."""
-        return replace(self, status="undeclared", may_lead=True, weight=1.0) == Limit(codes=self.codes)
+        is_bounded = self.has_max_change or (self.low, self.high) != (-math.inf, math.inf)
+        return self.may_rise and self.may_fall and not (is_bounded or self.step) and self.allowed is None
 
     def place(self, values: Floats) -> Floats:
         """Where values stand on the scale along which a column rises and falls."""
@@ -61,24 +65,23 @@ class Limit:
 
     def reach(self, old: float) -> tuple[float, float]:
         """The least and the most that a value may become, on that scale."""
-        most = min(self.most_change, self.most_share * abs(old) if self.most_share < math.inf else math.inf)
+        most = min(self.max_change, self.max_share * abs(old) if self.max_share < math.inf else math.inf)
         if most == math.inf:
             return self.low, self.high
         most += 1e-12 * (most + abs(old))  # 0.1 + 0.7 falls short of 0.8
         return max(old - most, self.low), min(old + most, self.high)
 
     def admits(self, old: float, new: Floats) -> Bools:
-        """Comparisons with a missing value are false, so none is ever proposed."""
+        """Whether `old` may become each `new` value. A missing value fails every comparison."""
         start, ends = float(self.place(np.array(old))), self.place(new)
         least, most = self.reach(start)
         admitted = (least <= ends) & (ends <= most)
         if self.order is not None or not (self.may_rise and self.may_fall):
             admitted &= (self.may_rise & (ends > start)) | (self.may_fall & (ends < start))
-        if self.codes:
-            admitted &= ~np.isin(new, self.codes) & (old not in self.codes)
         return admitted if self.allowed is None else admitted & np.isin(new, self.allowed)
 
     def tightened(self, rule: ColumnRule, field: Field, *, is_strict: bool) -> Self:
+        """This limit with a config's or a request's `rule` for the `field` added."""
         _check_kind(rule, field, has_order=(rule.order, self.order) != (None, None))
         allowed, order, step = self.allowed, self.order, step_of(rule, field)
         if rule.allowed is not None:
@@ -93,6 +96,7 @@ class Limit:
         return replace(
             self,
             status="declared" if rule.is_declared and self.status != "never" else self.status,
+            is_advised=self.is_advised or (self.status != "never" and is_advised(field.name, rule)),
             may_rise=self.may_rise and rule.change in ("any", "increase"),
             may_fall=self.may_fall and rule.change in ("any", "decrease"),
             low=self.low if rule.min is None else max(self.low, number_of(rule.min, field)),
@@ -102,13 +106,15 @@ class Limit:
             order=order,
             step=step or self.step,
             codes=self.codes + codes_of(rule, field, is_strict=is_strict),
-            most_change=min(self.most_change, amount),
-            most_share=min(self.most_share, share),
+            max_change=min(self.max_change, amount),
+            max_share=min(self.max_share, share),
         )
 
 
 @dataclass(frozen=True)
 class Rules:
+    """One party's rules for one request, with columns by position."""
+
     limits: tuple[Limit, ...]
     units: tuple[tuple[int, ...], ...]
     """Columns that change as one. Each column is in exactly one unit, most of them alone."""
@@ -119,12 +125,19 @@ class Rules:
     copies: tuple[tuple[int, ...], ...] = ()
     """Groups of near copies, which move together."""
     fields: tuple[Field, ...] = ()
-    """Of the table that they were applied to."""
+    """Those of the table that the rules were applied to."""
     knock_out_rules: tuple[KnockOutRule, ...] = ()
 
     @cached_property
     def knock_outs(self) -> KnockOuts:
         return KnockOuts(self.knock_out_rules, self.fields)
+
+    def fixing(self, columns: Collection[int]) -> Self:
+        limits = (
+            replace(limit, may_rise=False, may_fall=False) if at in columns else limit
+            for at, limit in enumerate(self.limits)
+        )
+        return replace(self, limits=tuple(limits))
 
     @classmethod
     def of(

@@ -19,12 +19,8 @@ from scfe_core.type_aliases import Bools, Floats
 from scfe_joint.search.constraints.column_rules import Limit, Rules
 
 
-def keeps_rules(schema: Schema, rules: Rules, person: Floats, rows: Floats) -> Bools:
-    """Whether each row keeps every limit, grid, code and relation, as a change to this person."""
-    return FeasibleSet(schema, rules, person).keeps(rows)
-
-
 def differs(rows: Floats, person: Floats) -> Bools:
+    """By cell. Two missing values count as equal."""
     return np.asarray((rows != person) & ~(np.isnan(rows) & np.isnan(person)))
 
 
@@ -33,7 +29,7 @@ class FeasibleSet:
         """With `rescores`, the caller passes the rows that it makes from the `units` through `rescored`."""
         self._rescores, self.knock_outs = rescores, rules.knock_outs
         self.person, self.limits, self.copies = person, rules.limits, rules.copies
-        self.columns = [_as_told(*pair) for pair in zip(schema.columns, rules.limits, strict=True)]
+        self.columns = [_as_configured(*pair) for pair in zip(schema.columns, rules.limits, strict=True)]
         relations = {relation.text: relation for relation in (*rules.relations, *schema.relations)}
         self.relations = bind(relations.values(), self.columns, rules.fields)
         self.derived = {relation.derived for relation in self.relations if relation.derived is not None}
@@ -43,10 +39,10 @@ class FeasibleSet:
         """Whether a column may change to each value, as far as its own rules go."""
         column, limit, old = self.columns[at], self.limits[at], self.person[at]
         is_admitted = limit.admits(old, new)
-        if column.kind == "category":
-            return is_admitted & (new >= 0) & (new < len(column.categories))
         if column.codes:
             is_admitted &= ~np.isin(new, column.codes) & (old not in column.codes)
+        if column.kind == "category":
+            return is_admitted & (new >= 0) & (new < len(column.categories))
         if column.step and limit.allowed is None and (limit.step or at not in self.derived):
             is_admitted &= np.abs(column.on_grid(new) - new) <= 1e-6 * column.step
         return is_admitted
@@ -56,7 +52,8 @@ class FeasibleSet:
         return bool(self.knock_outs.fail_in(self.person[None], columns)[0])
 
     def keeps(self, rows: Floats) -> Bools:
-        """A relation that the person's own row breaks counts only once one of its columns changes."""
+        """Whether each row keeps every limit, grid, code and relation, as a change to this person. A relation
+        that the person's own row breaks counts only once one of its columns changes."""
         is_changed, is_kept = differs(rows, self.person), np.ones(len(rows), bool)
         changed = set(np.flatnonzero(is_changed.any(axis=0)).tolist())
         for at in changed:
@@ -68,23 +65,16 @@ class FeasibleSet:
 
     @cached_property
     def movable(self) -> set[int]:
-        return {
-            at
-            for at, (column, limit, old) in enumerate(
-                zip(self.columns, self.limits, self.person, strict=True)
-            )
-            if (limit.may_rise or limit.may_fall) and not np.isnan(old) and old not in column.codes
-        }
+        is_free = (limit.may_rise or limit.may_fall for limit in self.limits)
+        return {at for at, own in enumerate(is_free) if own and self._has_value(at)}
+
+    def _has_value(self, at: int) -> bool:
+        return not np.isnan(self.person[at]) and self.person[at] not in self.columns[at].codes
 
     @cached_property
     def groups(self) -> list[tuple[int, ...]]:
-        """The `together` groups that take whole values. Where equations join a group, they move it."""
-        exact = [
-            t
-            for t in self.relations
-            if isinstance(t, OneHot) or (isinstance(t, Arithmetic) and t.is_equation)
-        ]
-        related = merge_overlapping(relation.at for relation in exact)
+        """The `together` groups that take their values from a synthetic row: those that no equation joins."""
+        related = merge_overlapping(relation.at for relation in self.relations if _is_equation(relation))
         return [group for group in self._together if not any(set(group) <= set(own) for own in related)]
 
     @cached_property
@@ -120,69 +110,50 @@ class FeasibleSet:
         ]
 
     @cached_property
-    def tied(self) -> set[int]:
-        return {at for relation in self.relations for at in relation.at}
-
-    @cached_property
-    def fences(self) -> dict[int, tuple[float, float]]:
-        """Where few people come near `a <= b`, neither column pushes the other. Each may use half of the
-        room between them, and so they stay two changes."""
-        fences = dict.fromkeys(self.tied, (-np.inf, np.inf))
-        for relation in filter(self._is_fenced, self.relations):
-            low, high = sorted(relation.at, key=self.person.__getitem__)
-            middle = (self.person[low] + self.person[high]) / 2
-            if high in self.movable:
-                fences[low] = fences[low][0], min(fences[low][1], np.nextafter(middle, -np.inf))
-            if low in self.movable:
-                fences[high] = max(fences[high][0], middle), fences[high][1]
-        return fences
-
-    def _is_fenced(self, relation: BoundRelation) -> bool:
+    def slack(self) -> list[BoundRelation]:
+        """The person's inequalities `a <= b` that few people come near. Neither column pushes the other."""
         person = self.person[None]
-        return relation.is_slack and bool(relation.is_known(person)[0] and relation.holds(person)[0])
-
-    @cached_property
-    def _forcing(self) -> list[BoundRelation]:
         return [
             relation
             for relation in self.relations
-            if self._can_force(relation) and not self._is_fenced(relation)
+            if relation.is_slack
+            and all(column.kind != "category" for column in relation.columns)
+            and (relation.is_known(person) & relation.holds(person))[0]
         ]
+
+    @cached_property
+    def _forcing(self) -> list[BoundRelation]:
+        """The relations by which a change to one column changes another."""
+        return [own for own in self.relations if self._can_force(own) and own not in self.slack]
 
     def _can_force(self, relation: BoundRelation) -> bool:
         if relation.derived is not None:
-            column, old = self.columns[relation.derived], self.person[relation.derived]
-            return not np.isnan(old) and old not in column.codes
+            return self._has_value(relation.derived)
         if not (isinstance(relation, OneHot) or relation.is_known(self.person[None])[0]):
             return False
         return not (isinstance(relation, Pairing) and self._is_loose(relation))
 
-    def _is_loose(self, relation: Pairing) -> bool:
+    def _is_loose(self, pairing: Pairing) -> bool:
         """Whether both columns can change alone, and any two such changes go together. They then count as two
         changes: someone with an internet plan may add two of its extras. That gives up the moves that need
-        both columns, which pays only where many pairings would make one change of many columns."""
-        if (
-            sum(
-                isinstance(own, Pairing) and not set(own.at).isdisjoint(relation.at) for own in self.relations
-            )
-            < 3
-        ):
+        both columns, which pays only where three or more pairings would make one change of many columns."""
+        linked = [own for own in self.relations if isinstance(own, Pairing) and set(own.at) & set(pairing.at)]
+        if len(linked) < 3:
             return False
-        first, second = (
-            relation.partners(at, self.person[other]) for at, other in (relation.at, relation.at[::-1])
-        )
-        first, second = np.unique(first), np.unique(second)
-        inside = relation.pairs[np.isin(relation.pairs[:, 0], first) & np.isin(relation.pairs[:, 1], second)]
+        (left, right), pairs = pairing.at, pairing.pairs
+        first = np.unique(pairing.partners(left, self.person[right]))
+        second = np.unique(pairing.partners(right, self.person[left]))
+        inside = pairs[np.isin(pairs[:, 0], first) & np.isin(pairs[:, 1], second)]
         is_whole = len(np.unique(inside @ [1, 1j])) == len(first) * len(second)
         return is_whole and min(len(first), len(second)) > 1
 
-    def completed(self, drivers: Sequence[int], values: Floats) -> tuple[Floats, Bools]:
-        """The person with `values` in the `drivers`' columns and with all that this forces, and whether each
+    def completed(self, leaders: Sequence[int], values: Floats) -> tuple[Floats, Bools]:
+        """The person with `values` in the `leaders`' columns and with all that this forces, and whether each
         such row is possible."""
         rows = np.tile(self.person, (len(values), 1))
-        rows[:, drivers] = values
+        rows[:, leaders] = values
         grouped = {at for group in self.groups for at in group}
-        moved, followers = set(drivers), dict[BoundRelation, list[int]]()
+        moved, followers = set(leaders), dict[BoundRelation, list[int]]()
         waiting = [relation for relation in self._forcing if moved.intersection(relation.at)]
         for _ in range(len(self._forcing) ** 2):  # relations that form a ring may never settle
             if not waiting:
@@ -200,14 +171,15 @@ class FeasibleSet:
                         own for own in self._forcing if at in own.at and own not in (relation, *waiting)
                     ]
         is_possible = self.keeps(rows)
-        for at in moved & self.tied:
-            (least, most), cells = self.fences[at], rows[:, at]
-            is_possible &= (cells == self.person[at]) | ~((cells < least) | (cells > most))
-        for at in moved.difference(drivers):
+        for at in moved.difference(leaders):
             if (column := self.columns[at]).kind != "category":
                 old = self.person[at]
                 is_possible &= (min(column.low, old) <= rows[:, at]) & (rows[:, at] <= max(column.high, old))
         return rows, is_possible
+
+
+def _is_equation(relation: BoundRelation) -> bool:
+    return isinstance(relation, OneHot) or (isinstance(relation, Arithmetic) and relation.is_equation)
 
 
 def _followers(relation: BoundRelation, free: Collection[int], person: Floats) -> list[int]:
@@ -217,7 +189,7 @@ def _followers(relation: BoundRelation, free: Collection[int], person: Floats) -
     return [at for at in (relation.derived, *reversed(relation.at)) if at is not None and at in free][:1]
 
 
-def _as_told(column: Column, limit: Limit) -> Column:
+def _as_configured(column: Column, limit: Limit) -> Column:
     """The config may have gained a step or a code since the model was trained."""
     if limit.step in (None, column.step) and set(limit.codes) <= set(column.codes):
         return column

@@ -13,6 +13,10 @@ from scfe_core.type_aliases import Bools, Floats
 from scfe_joint.search.constraints.column_rules import Limit
 
 _TAIL, _UNUSUAL = 0.01, 0.05
+"""Of the people at either end: no value is proposed among the first share, and no default step ends among the
+second."""
+_NARROW = 0.25
+"""A column whose spread is less than this share of its median has a normal range, as blood pressure does."""
 STRETCH = 1.5
 """A step's effort grows as this power of its number. So the first are small, and the last still close."""
 _STRAIGHT = 1.5
@@ -56,7 +60,7 @@ class Distribution:
         return np.asarray((cells.searchsorted(values) + cells.searchsorted(values, "right")) / 2 / len(cells))
 
     def place(self, values: Floats) -> Floats:
-        """In spreads near the middle. A long tail counts by its logarithm, much as it does for the model."""
+        """Distances from the median: linear near it and logarithmic in the tails, much as for the model."""
         return np.asarray(np.arcsinh((values - self.median) / (_STRAIGHT * self.spread)))
 
     def is_common(self, values: Floats) -> Bools:
@@ -83,6 +87,16 @@ class Distribution:
         low = min(low, max((own for own in nearby if own < old), default=old))
         high = max(high, min((own for own in nearby if own > old), default=old))
         return max(least, low), min(most, high)
+
+    def is_far_enough(self, old: float, sign: int) -> bool:
+        """Whether `old` is so far along, upwards for a `sign` of 1 and downwards for -1, that going further
+        is no advice. docs/constraints.md states the rule."""
+        if sign * (old - self.median) <= 0:
+            return False
+        if self._column.kind != "date" and self.spread < _NARROW * self.median:
+            return True
+        end = self.quantile(np.array(1 - _UNUSUAL if sign > 0 else _UNUSUAL))
+        return bool(sign * (end - old) < self.spread / 2)
 
     def new_values(self, old: float, limit: Limit) -> Floats:
         """Round and plausible numbers on both sides of `old`, at all distances."""

@@ -1,43 +1,61 @@
-"""How one party's columns go together in its synthetic rows, by linear models. All of it is local."""
+"""How one party's columns go together in its synthetic rows, by linear regression. All of it is local."""
+
+import functools
+from typing import NamedTuple
 
 import numpy as np
 
 from scfe_core.tables.schema import Schema
-from scfe_core.type_aliases import Bools, Floats
-from scfe_joint.search.constraints.feasible_set import differs
+from scfe_core.type_aliases import Bools, Floats, Ints
 
-_ROWS = 4096
-_RIDGE = 20.0
-_SETTLED = 0.6
-"""A number is settled if the other columns leave it less than this share of its spread."""
+_ROWS, _RIDGE, _CACHED_TESTS = 4096, 20.0, 32
+_PREDICTABLE = 0.6
+"""A number is predictable if its residual has less than this share of its own standard deviation."""
 _USUAL = 2.33
-"""How far a settled number may lie from what the other columns suggest, in the spreads that they leave. Of a
-bell curve, that is the 1st and the 99th percentile, where a grid of values ends too."""
+"""In the residual's standard deviations: the 1st and the 99th percentile, where a grid of values ends too."""
 
 
-class Trends:
+class OutlierTest(NamedTuple):
+    """For each number: its place among the model's inputs, the weights that give its residual, and that
+    residual's usual range."""
+
+    inputs: Ints
+    weights: Floats
+    middles: Floats
+    half_widths: Floats
+
+    def fails(self, person: Floats, rows: Floats) -> Bools:
+        """Whether each encoded row moves a number to where hardly anyone with its other columns is, such as a
+        tenth of the bedrooms for as many households. The model cannot be sure there, however its members
+        agree. A row that is no more unusual than the `person` passes."""
+        own, theirs = (np.abs(cells @ self.weights - self.middles) for cells in (person, rows))
+        is_unusual = theirs > np.maximum(self.half_widths, own)
+        return np.asarray((is_unusual & (rows != person)[:, self.inputs]).any(axis=1))
+
+
+class Regressions:
     def __init__(self, schema: Schema, pool: Floats) -> None:
-        known = schema.encode(pool[:_ROWS])
-        self._schema, self._known = schema, known - known.mean(axis=0)
-        self._inverse = np.linalg.inv(self._known.T @ self._known + _RIDGE * np.eye(schema.width))
-
-        numbers = np.flatnonzero([column.kind != "category" for column in schema.columns])
-        inputs = np.cumsum([0, *(column.width for column in schema.columns)])[numbers]
-        to_residuals = self._inverse[:, inputs] / self._inverse[inputs, inputs]
-        residuals = known @ to_residuals
-        is_settled = residuals.std(axis=0) < _SETTLED * known[:, inputs].std(axis=0)
-        self._settled, self._to_residuals = numbers[is_settled], to_residuals[:, is_settled]
-        lower, self._middles, upper = np.quantile(residuals[:, is_settled], [0.16, 0.5, 0.84], axis=0)
-        self._reaches = _USUAL * (upper - lower) / 2
+        self._columns, self._rows = schema.columns, schema.encode(pool[:_ROWS])
+        self._centred = self._rows - self._rows.mean(axis=0)
+        self._precision = np.linalg.inv(self._centred.T @ self._centred + _RIDGE * np.eye(schema.width))
+        self.outlier_test = functools.lru_cache(_CACHED_TESTS)(self._outlier_test)
 
     def slopes(self, marks: Bools) -> Floats:
         """By input: how much likelier it makes a synthetic row to be marked."""
-        return np.asarray(self._inverse @ (marks[:_ROWS] @ self._known))
+        return np.asarray(self._precision @ (marks[:_ROWS] @ self._centred))
 
-    def is_outlier(self, person: Floats, rows: Floats, is_checked: Bools) -> Bools:
-        """Whether a row moves a number to where hardly anyone with its other columns is, such as a tenth of
-        the bedrooms for as many households. The model has seen nobody there, however its members agree."""
-        encoded = self._schema.encode(np.vstack([person, rows]))
-        gaps = np.abs(encoded @ self._to_residuals - self._middles)
-        is_moved = (differs(rows, person) & is_checked)[:, self._settled]
-        return np.asarray((is_moved & (gaps[1:] > np.maximum(self._reaches, gaps[0]))).any(axis=1))
+    def _outlier_test(self, groups: tuple[tuple[int, ...], ...], derived: frozenset[int]) -> OutlierTest:
+        """Each number is predicted from the columns that stay as they are when it moves: all the others, or
+        those outside its group. The `derived` columns are not tested, since they follow their parts."""
+        column_of = np.repeat(np.arange(len(self._columns)), [own.width for own in self._columns])
+        weights = self._precision / self._precision.diagonal()
+        for group in groups:
+            own = np.isin(column_of, group)
+            weights[:, own] = self._precision[:, own] @ np.linalg.inv(self._precision[np.ix_(own, own)])
+        numbers = [at for at, own in enumerate(self._columns) if own.kind != "category" and at not in derived]
+        inputs = column_of.searchsorted(numbers)
+        residuals = self._rows @ weights[:, inputs]
+        is_tested = residuals.std(axis=0) < _PREDICTABLE * self._rows[:, inputs].std(axis=0)
+        lower, middles, upper = np.quantile(residuals, [0.16, 0.5, 0.84], axis=0)
+        half_widths = np.where(is_tested, _USUAL * (upper - lower) / 2, np.inf)
+        return OutlierTest(inputs, weights[:, inputs], middles, half_widths)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from scfe_core.tables.schema import Schema
 from scfe_core.type_aliases import Floats
 from scfe_joint.model.storage.store import Model
 from scfe_joint.search.plausibility.distributions import Distribution
-from scfe_joint.search.plausibility.out_of_distribution import Trends
+from scfe_joint.search.plausibility.out_of_distribution import Regressions
 
 _SYNTHETIC_ROWS, _COUNTED_ROWS, _PAIRED_ROWS = 2048, 20_000, 5_000
 _CACHED_MODELS = 8
@@ -44,11 +43,7 @@ class Population:
         self.gaps = np.where(is_compared, minimum_differences(numbers), -np.inf)
         """Entry (a, b) is the least by which column a exceeds column b in real rows, or -inf."""
 
-        derived = [
-            relation.derived
-            for relation in bind(schema.relations, schema.columns)
-            if relation.derived is not None
-        ]
+        derived = [own.derived for own in bind(schema.relations, schema.columns) if own.derived is not None]
         numbers[:, derived], numbers[:, kinds == "date"] = np.nan, np.nan
         self.correlations = rank_correlations(numbers)
         pairs = np.argwhere(is_compared & (np.abs(self.correlations) >= NEAR_COPY)).tolist()
@@ -66,15 +61,12 @@ class Population:
         if (found := _cache.get(key)) is None:
             if len(_cache) >= _CACHED_MODELS:
                 _cache.clear()
-            found = _cache[key] = cls._from_rows(model, skipped)
+            rows, training = model.rows, model.rows.training
+            if len(rows.outcomes):
+                training = training[~np.isnan(rows.outcomes[training])]
+            counted = rows.table.values[training[:_COUNTED_ROWS]]
+            found = _cache[key] = cls(model.schema, model.pool, counted, skipped)
         return found
-
-    @classmethod
-    def _from_rows(cls, model: Model, skipped: tuple[tuple[int, ...], ...]) -> Self:
-        rows, training = model.rows, model.rows.training
-        if len(rows.outcomes):
-            training = training[~np.isnan(rows.outcomes[training])]
-        return cls(model.schema, model.pool, rows.table.values[training[:_COUNTED_ROWS]], skipped)
 
     def numbers(self, rows: Floats) -> Floats:
         """A copy of `rows` with NaN for each label and code."""
@@ -98,5 +90,5 @@ class Population:
         return np.array([own.median for own in self.distributions])
 
     @cached_property
-    def trends(self) -> Trends:
-        return Trends(self.schema, self._pool)
+    def regressions(self) -> Regressions:
+        return Regressions(self.schema, self._pool)

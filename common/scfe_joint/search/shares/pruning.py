@@ -15,8 +15,9 @@ from scfe_mpc.fixed_point import zeros
 from scfe_mpc.ranking.selection import OnShares, precedes
 from scfe_mpc.task import Task
 
-_LEAST_SHARE = 18
-"""Undoing a change must lose this fraction of the gain: a twentieth, and a little for rounding."""
+_LEAST_SHARE, _LEAST_SHARE_OF_CHANCE = 10, 18
+"""Undoing a change must lose a tenth of the gain. A probability levels off, which hides part of what the last
+change adds, so there a twentieth will do, and a little for rounding."""
 _MOST_FAULTS = 127
 _INDEX_BITS = (2 * MAX_K).bit_length()
 OPTION_KEY_BITS = KEY_BITS + 2 + _INDEX_BITS
@@ -111,7 +112,8 @@ class FinalistCheck(Task):
 
         others = engine.multiply(roles(sums)[[1, 2, 0]], roles(sums)[[2, 0, 1]])
         whole, undone, person = engine.multiply(roles(values), others)
-        return np.asarray(_LEAST_SHARE * (whole - undone) - (whole - person))
+        share = _LEAST_SHARE_OF_CHANCE if self.classes else _LEAST_SHARE
+        return np.asarray(share * (whole - undone) - (whole - person))
 
 
 def _with_start(
