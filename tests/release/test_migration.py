@@ -4,7 +4,7 @@ import itertools
 import os
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pytest
@@ -20,24 +20,26 @@ from scfe_core.http.errors import HttpError
 from scfe_core.state import tables
 from scfe_core.state.files import save_artifact
 from scfe_core.state.folder import StateFolder
+from scfe_core.state.records import Records
 from scfe_core.type_aliases import Record
 from scfe_joint.governance.erasure import run_maintenance
 from scfe_joint.model.storage.registry import stored_models
 from tests.release.test_stored_state_2 import rehearsal_for
 from tests.support.killing import is_killed
-from tests.support.records import ledger_in, records_in
+from tests.support.postgres import postgres
+from tests.support.records import ledger_in, new_database, records_in
 
 HERE = Path(__file__).parent
 STATES = sorted(HERE.glob("state-[12]/*/*-state"))
 BOB = HERE / "state-2/number/bob-state"
 
 
-def migrate(state, observer=None):
-    records_in(state)
+def migrate(state, server=None, observer=None):
+    return Records(StateFolder(state, "bob"), server=server) if server else records_in(state)
 
 
-def contents(state):
-    with records_in(state).reading() as database:
+def contents(state, server=None):
+    with migrate(state, server).reading() as database:
         rows = {name: database.execute(sql.select(own)).all() for name, own in tables.metadata.tables.items()}
     # The time of a stored answer is worked out from its age, and so differs by microseconds.
     rows["open_answers"] = sorted((own.request, own.person, own.time[:10]) for own in rows["open_answers"])
@@ -73,13 +75,18 @@ def test_a_model_is_stored_as_a_new_one_would_be(old, tmp_path):
 
 
 @pytest.mark.slow
-def test_it_can_be_killed_at_any_step(tmp_path):
-    expected = contents(shutil.copytree(BOB, tmp_path / "whole"))
-    for step in itertools.count():
-        if not is_killed(step, migrate, state := shutil.copytree(BOB, tmp_path / str(step))):
-            break
-        assert contents(state) == expected, step
-    assert step > 5
+@pytest.mark.parametrize("into_postgresql", [False, True])
+@pytest.mark.parametrize("old", [HERE / "state-1/sealed/bob-state", BOB], ids=["version 1", "version 2"])
+def test_it_can_be_killed_at_any_step(tmp_path, old, into_postgresql):
+    rows, files = contents(shutil.copytree(old, tmp_path / "whole"))
+    expected = rows, files - ({"records.sqlite"} if into_postgresql else set())
+    with postgres() if into_postgresql else nullcontext() as url:
+        for step in itertools.count():
+            state, server = shutil.copytree(old, tmp_path / str(step)), url and new_database(url, tmp_path)
+            if not is_killed(step, migrate, state, server):
+                break
+            assert contents(state, server) == expected, step
+    assert step > 4
 
 
 def test_erasures_that_cannot_be_listed_stop_it(tmp_path, monkeypatch):
