@@ -41,6 +41,7 @@ def migrate(state, server=None, observer=None):
 def contents(state, server=None):
     with migrate(state, server).reading() as database:
         rows = {name: database.execute(sql.select(own)).all() for name, own in tables.metadata.tables.items()}
+    rows["spending"].sort()
     # The time of a stored answer is worked out from its age, and so differs by microseconds.
     rows["open_answers"] = sorted((own.request, own.person, own.time[:10]) for own in rows["open_answers"])
     files = {str(file.relative_to(state)) for file in state.rglob("[!.]*")}

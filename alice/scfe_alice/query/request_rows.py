@@ -137,7 +137,7 @@ def _live_rows(config: AliceConfig, present: LiveTable, model: Model, request: R
     wanted = [person for person in dict.fromkeys(people) if person not in erased]
     needs_table = any(len(given.get(person, ())) < len(model.people.fields) for person in wanted)
     if needs_table and (objection := present.objection(model)):
-        raise InputError(objection, "correct it; if it is right, run `prepare`, or `refresh --accept-shift`")
+        raise InputError(objection, "correct it, or run `prepare`; `refresh --accept-shift` accepts a shift")
     table, unreadable = present.read(model, wanted, given)
     obstacles = {person: NOT_HELD for person in people if person not in table.row_of}
     as_of = present.as_of if needs_table else now()

@@ -101,7 +101,7 @@ def known_people(config: BobConfig, ids: Sequence[str]) -> list[str]:
             which = "this ID" if len(people) == 1 else f"ID number {place:,} of the {len(people):,} given"
             raise InputError(
                 f"{which} is unknown: it is in neither Bob's table nor his models",
-                "IDs are text, so letter case and leading zeros count",
+                "IDs are text, so letter case and leading zeros count, and whoever was erased stays unknown",
             )
     return list(dict.fromkeys(people))
 

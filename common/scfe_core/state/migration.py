@@ -57,8 +57,6 @@ def set_up(database: Database) -> None:
         write_atomically(database.file, b"", keep_existing=True)
     with database.unchecked_transaction() as connection:
         if is_new := not sql.inspect(connection).has_table(tables.node.name):
-            if database.server and database.file.exists():
-                raise StateError(f"the records are still in {database.file}", "run `records move`")
             state.raise_version()
             create_tables(connection)
             _copy_old_state(database, connection)

@@ -10,7 +10,7 @@ from typing import Self
 from scfe_core.config.parties import DataPartyConfig
 from scfe_core.config.sections.data import DataSource
 from scfe_core.config.sections.records import RecordsServer
-from scfe_core.errors import BusyError
+from scfe_core.errors import BusyError, StateError
 from scfe_core.state import migration
 from scfe_core.state.database.locks import advisory_lock, file_lock
 from scfe_core.state.database.transactions import Database
@@ -31,6 +31,8 @@ class Records(Database):
             server: The PostgreSQL database. Without one, the records are a SQLite file in the folder.
         """
         super().__init__(state, data, server)
+        if server and self.file.exists():  # also after a move that was cut off: no erasure would reach it
+            raise StateError(f"the records are still in {self.file}", "run `records move`")
         if not migration.is_set_up(self):
             # Older releases hold this file's lock while they write models.
             with file_lock(state.path / "lock", _pause):

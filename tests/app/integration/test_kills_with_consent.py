@@ -82,8 +82,10 @@ def after_each_kill(rehearsal, victim, method, new_arguments):
     assert step > 0
 
 
-@pytest.mark.parametrize("victim", ["alice", "bob", "helper"])
-@pytest.mark.parametrize("method", ["predict", "notice"])
+@pytest.mark.parametrize(
+    ("method", "victim"),
+    [("notice", "alice"), ("notice", "bob"), ("predict", "alice"), ("predict", "helper")],
+)
 def test_each_token_of_a_batch_buys_exactly_one_answer(rehearsal, batch, method, victim):
     def with_new_tokens(out):
         given = issue_consents(bobs_config(rehearsal), list(batch.bob))

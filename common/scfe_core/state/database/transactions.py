@@ -187,8 +187,6 @@ class Database:
         raise self._missing_error()
 
     def _missing_error(self) -> StateError:
-        if self.server and self.file.exists():
-            return StateError(f"the records are still in {self.file}", "run `records move`")
         return StateError(
             f"{self.state.path} has been in use, but {self.name} is empty, damaged or gone",
             f"check the `records` section of the config, or {_RESTORE}",

@@ -61,8 +61,6 @@ def _check_disk(findings: Findings, state: Path) -> None:
 
 def _check_same_age(findings: Findings, records: Records) -> None:
     """Records that are older than the folder cannot even be opened. This looks for the reverse."""
-    if records.server and records.file.exists():
-        raise StateError(f"{records.file} is left over, and no erasure reaches it", "run `records move`")
     with records.reading() as database:
         revision = database.execute(sql.select(node.c.revision)).scalar_one()
     if (lag := revision - records.noted_revision()) > 1:  # one write may be under way
