@@ -189,6 +189,21 @@ def test_bobs_lists_and_state(parties):
     assert_lines(found["warning"], "matches no one in the table on line 2")
 
 
+def test_a_declared_column_on_which_no_notice_can_advise_is_named(parties):
+    table = pd.read_csv(parties.folder / "alice.csv", dtype={"id": str})
+    table = table.assign(spare=table.index % 7, total=table.rooms + table.index % 7)
+    table.to_csv(parties.folder / "alice.csv", index=False)
+    columns = {"spare": {}, "total": {"change": "decrease"}, "age": {"change": "increase"}}
+    parties.edit("alice", columns=columns)
+    found = parties.check("alice", "--offline")[1]
+    assert_lines(found["warning"], "no notice can advise on `total`")
+    advice = [line for line in found["ok"] if line.startswith("advice")]
+    assert_lines(advice, "no notice advises a person to be older", "notices advise on none")
+    parties.edit("alice", columns={"spare": {"change": "decrease"}})
+    found = parties.check("alice", "--offline")[1]
+    assert not found["warning"] and "advice: notices may advise on `spare`, `total`" in found["ok"]
+
+
 def test_an_unlisted_column_is_pointed_out(parties):
     table = pd.read_csv(parties.folder / "bob.csv", dtype=str)
     table.assign(diagnosis=["a", "b"] * 100).to_csv(parties.folder / "bob.csv", index=False)
