@@ -31,7 +31,7 @@ RUN = "20250101-000000000-abcdef"
 @pytest.fixture(autouse=True)
 def _brief_preparation(monkeypatch):
     monkeypatch.setattr(fedavg, "_WARM_UP", dict.fromkeys(STAGES, Pace(4, 8, 0.001)))
-    monkeypatch.setattr(training, "_SYNTHETIC_ROWS", 500)
+    monkeypatch.setattr(training, "SYNTHETIC_ROWS", 500)
 
 
 def coordinator(rehearsal, epsilon=None, **settings):

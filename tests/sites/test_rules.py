@@ -6,9 +6,19 @@ import pytest
 
 from scfe_sites.data.bins import Bins
 from scfe_sites.data.schema import PublicSchema
-from scfe_sites.explanations import trepan
-from scfe_sites.explanations.glocalx import Judge, merge_pair, merge_theories
-from scfe_sites.explanations.rules import Rule, RuleList, bits_of, conditions, covers, hull, without
+from scfe_sites.explanations import rule_search, trepan
+from scfe_sites.explanations.glocalx import merge_pair
+from scfe_sites.explanations.rule_search import MAX_CONDITIONS, global_rules
+from scfe_sites.explanations.rules import (
+    LabelledRows,
+    Rule,
+    RuleList,
+    bits_of,
+    conditions,
+    covers,
+    hull,
+    without,
+)
 from scfe_sites.training.differential_privacy.noisy_histograms import count_rows, synthetic_rows
 from tests.support.sites import SCHEMA, rows
 
@@ -72,9 +82,9 @@ def test_trepan_finds_a_two_of_three_concept_in_one_split():
 
 
 def test_a_model_with_one_answer_gets_no_rules():
-    rng, answers = np.random.default_rng(0), np.ones(len(VALUES), np.int64)
-    theory = trepan.tree_rules(trepan.grow_tree(Oracle(lambda values: answers[: len(values)]), VALUES, rng))
-    merged = merge_theories([theory, theory], BINS, PLACES, answers, 20, rng)
+    rng, constant = np.random.default_rng(0), Oracle(lambda values: np.ones(len(values), np.int64))
+    theory = trepan.tree_rules(trepan.grow_tree(constant, VALUES, rng))
+    merged = global_rules([theory, theory], constant, VALUES, people=3000, max_rules=20, rng=rng)
     assert (merged.rules, merged.default, merged.fidelity, merged.coverage) == ((), 1, 1, 0)
 
 
@@ -91,10 +101,10 @@ def test_the_hull_holds_both_rules_and_a_cut_loses_just_the_overlap():
 
 
 def test_merging_joins_rules_that_agree_and_cuts_the_less_faithful_of_a_conflict():
-    judge = Judge(PLACES, (PLACES[:, AGE] >= 12).astype(np.int64))
+    labelled = LabelledRows(PLACES, (PLACES[:, AGE] >= 12).astype(np.int64))
     one = [Rule(premise={AGE: span(12, 20)}, label=1)]
     other = [Rule(premise={AGE: span(16, 24)}, label=1), Rule(premise={AGE: span(0, 14)}, label=0)]
-    assert merge_pair(one, other, BINS, judge) == [
+    assert merge_pair(one, other, BINS, labelled) == [
         Rule(premise={AGE: span(12, 24)}, label=1),
         Rule(premise={AGE: span(0, 11)}, label=0),
     ]
@@ -105,11 +115,53 @@ def test_merged_rules_imitate_the_model_on_new_rows(model, max_rules):
     rng, sites = np.random.default_rng(0), [rows(400, seed).values for seed in (2, 3, 4)]
     theories = [trepan.tree_rules(trepan.grow_tree(model, values, rng)) for values in sites]
     synthetic = synthetic_rows(model, sum(count_rows(model, values, None) for values in sites), 5000, rng)
-    merged = merge_theories(theories, BINS, BINS.place(synthetic), model.predict(synthetic), max_rules, rng)
+    merged = global_rules(theories, model, synthetic, people=1200, max_rules=max_rules, rng=rng)
     measured = RuleList.measured(merged.rules, merged.default, PLACES, model.predict(VALUES))
     assert len(merged.rules) <= max_rules
+    assert all(len(rule.premise) <= MAX_CONDITIONS for rule in merged.rules)
     assert measured.majority < 0.6
     assert measured.fidelity > (0.92 if max_rules == 20 else 0.82)
+
+
+@pytest.mark.parametrize("has_own_tree", [False, True])
+def test_the_list_mends_the_wrong_thresholds_and_needless_conditions_of_the_sites(has_own_tree, monkeypatch):
+    def truth(values):
+        return ((values[:, AGE] > 54) & (values[:, PLAN] != 2)).astype(np.int64)
+
+    theory = [Rule(premise={AGE: span(16, 24), JOINED: span(0, 20)}, label=1)]
+    if has_own_tree:
+        theory = []
+    else:
+        monkeypatch.setattr(rule_search, "tree_rules", lambda leaves: [])
+    found = global_rules(
+        [theory, theory], Oracle(truth), VALUES, people=3000, max_rules=1, rng=np.random.default_rng(0)
+    )
+    assert found.fidelity == 1
+    assert [conditions(rule.premise, BINS) for rule in found.rules] == [["age > 54", "plan is not pro"]]
+
+
+def test_synthetic_rows_keep_the_share_of_an_answer_that_independent_columns_seldom_give():
+    class Diagonal(Oracle):
+        def probabilities(self, values):
+            return np.eye(2)[self.predict(values)]
+
+    model = Diagonal(lambda values: (np.abs(values[:, AGE] - values[:, INCOME]) < 3).astype(np.int64))
+    values = VALUES.copy()
+    values[:1500, INCOME] = values[:1500, AGE]
+    synthetic = synthetic_rows(model, count_rows(model, values, None), 2000, np.random.default_rng(0))
+    assert model.predict(synthetic).mean() == pytest.approx(model.predict(values).mean(), abs=0.04)
+    assert len(np.unique(np.nan_to_num(synthetic), axis=0)) > 1600
+
+
+def test_synthetic_rows_do_not_copy_the_noise_of_the_histograms(model):
+    exact, rng = count_rows(model, VALUES, None), np.random.default_rng(0)
+    real = np.bincount(PLACES[:, JOINED]) / len(PLACES)
+
+    def distance():
+        synthetic = synthetic_rows(model, exact + rng.normal(0, 60, exact.shape), 3000, rng)
+        return np.abs(np.bincount(BINS.place(synthetic)[:, JOINED], minlength=len(real)) / 3000 - real).sum()
+
+    assert np.mean([distance() for _ in range(8)]) < 0.43  # 0.50 if the counts are taken as they are
 
 
 def test_histograms_of_mere_noise_still_give_rows(model):

@@ -16,7 +16,8 @@ from scfe_sites.config import CoordinatorConfig, Plan
 from scfe_sites.coordinator.site_sessions import Connector, Roster
 from scfe_sites.data.bins import Bins
 from scfe_sites.data.schema import PublicSchema
-from scfe_sites.explanations.glocalx import Theory, merge_theories
+from scfe_sites.explanations.glocalx import Theory
+from scfe_sites.explanations.rule_search import global_rules
 from scfe_sites.messages import Answer, LocalRules, Proposal, Round, Summarise, receive_net, send_net
 from scfe_sites.results.federated_model import Release, Summary, save_release
 from scfe_sites.training.differential_privacy.noise_schedule import rounds_of
@@ -24,7 +25,7 @@ from scfe_sites.training.differential_privacy.noisy_histograms import statistics
 from scfe_sites.training.fedavg import average, first_net, warm_start
 from scfe_sites.training.networks import TEACHER, Classifier, Net, Stage
 
-_SYNTHETIC_ROWS = 20_000
+SYNTHETIC_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,9 @@ class _Run:
         model = Classifier(schema, self._nets["model"])
         with progress("Merging the sites' rules"):
             theories, histograms = self._summaries()
-            synthetic = synthetic_rows(model, histograms, _SYNTHETIC_ROWS, rng)
-            places, answers = self._bins.place(synthetic), model.predict(synthetic)
-            rules = merge_theories(theories, self._bins, places, answers, plan.max_rules, rng)
+            synthetic = synthetic_rows(model, histograms, SYNTHETIC_ROWS, rng)
+            people = sum(self.rows.values())
+            rules = global_rules(theories, model, synthetic, people=people, max_rules=plan.max_rules, rng=rng)
         for stage, teacher in TEACHER.items():
             with progress(f"Starting the {stage} on synthetic rows"):
                 start = warm_start(schema, stage, self._nets[teacher], synthetic, plan.seed)

@@ -1,6 +1,6 @@
 """Rules over binned columns: their algebra, an ordered list of them, and their wording."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Annotated, Self
 
@@ -66,6 +66,34 @@ def without(premise: Premise, removed: Premise, bins: Bins) -> Iterator[Premise]
     for at, allowed in removed.items():
         if rest := both(premise, {at: every_bin(bins.columns[at]) & ~allowed}):
             yield rest
+
+
+class LabelledRows:
+    """Binned rows with the model's answers, on which rules are measured."""
+
+    def __init__(self, places: Ints, answers: Ints) -> None:
+        self.places, self.answers = np.asfortranarray(places), answers
+        self.default = int(np.bincount(answers).argmax())
+        self._met: dict[tuple[int, int], Bools] = {}
+
+    def covered(self, premise: Premise) -> Bools:
+        covered = np.ones(len(self.answers), bool)
+        for condition in premise.items():
+            if condition not in self._met:
+                self._met[condition] = covers(dict([condition]), self.places)
+            covered &= self._met[condition]
+        return covered
+
+    def errors(self, rule: Rule) -> Bools:
+        wrong: Bools = self.covered(rule.premise) & (self.answers != rule.label)
+        return wrong
+
+    def deciders(self, rules: Sequence[Rule]) -> Ints:
+        """The position of the first rule that covers each row, or else the number of rules."""
+        deciders = np.full(len(self.answers), len(rules))
+        for position, rule in reversed(list(enumerate(rules))):
+            deciders[self.covered(rule.premise)] = position
+        return deciders
 
 
 class RuleList(Record):

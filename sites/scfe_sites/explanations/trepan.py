@@ -16,6 +16,8 @@ from scfe_sites.data.bins import Bins, draw_places
 from scfe_sites.explanations.rules import MAX_SITE_RULES, Premise, Rule, bits_of, both, covers, every_bin
 from scfe_sites.training.networks import Classifier
 
+TREE_ROWS = 4000
+"""How many rows a tree is grown on, if they are synthetic."""
 MAX_LEAVES = 12
 MAX_N = 3
 """An m-of-n test becomes n-choose-m conjunctions before rules are merged."""

@@ -24,7 +24,7 @@ from scfe_sites import messages
 from scfe_sites.config import SiteConfig
 from scfe_sites.data.schema import PublicSchema
 from scfe_sites.data.table_reader import read_training_rows
-from scfe_sites.explanations.trepan import grow_tree, tree_rules
+from scfe_sites.explanations.trepan import TREE_ROWS, grow_tree, tree_rules
 from scfe_sites.messages import Proposal, Round, receive_net, send_net
 from scfe_sites.results.federated_model import Release, save_release
 from scfe_sites.site.privacy_budget import Account
@@ -35,7 +35,6 @@ from scfe_sites.training.local_step import local_step
 from scfe_sites.training.networks import STAGES, TEACHER, Classifier, encode
 from scfe_sites.training.objectives import objective
 
-_SYNTHETIC_ROWS = 4000
 _FULL_BATCHES = 1
 """Stands in for a row count that is not drawn yet: a plan is then costed as if every step took every row."""
 
@@ -171,7 +170,7 @@ class _Job:
         spent = self._account.spend(self._peer, self._model, self._plan, "histograms and rules", charge)
         histograms = count_rows(model, self._rows.values, charge.noise_multiplier if charge else None)
         # A tree that has seen only the noisy histograms is covered by their epsilon.
-        values = synthetic_rows(model, histograms, _SYNTHETIC_ROWS, rng) if charge else self._rows.values
+        values = synthetic_rows(model, histograms, TREE_ROWS, rng) if charge else self._rows.values
         rules = tree_rules(grow_tree(model, values, rng))
         self._link.send(messages.LocalRules(rows=self._public_rows, epsilon_spent=spent, rules=tuple(rules)))
         self._link.send_array("histograms", histograms.astype(np.int64))
