@@ -14,14 +14,13 @@ from scfe_core.limits import MIN_TRAINING_ROWS
 from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.data.drift.gross_shifts import describe_ignored
 from scfe_joint.data.erased_people import ErasedPeople
-from scfe_joint.data.own_table import structure_settings
 from scfe_joint.families.lookup import family_named
 from scfe_joint.jobs import prepare as job
 from scfe_joint.jobs.alignment import AlignmentInputs, Matching, check_matching, count_links, read_inputs
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import kept_effects, why_unoriented
 from scfe_joint.model.storage.step_records import STEPS
-from scfe_joint.model.storage.store import Model, digest_inputs
+from scfe_joint.model.storage.store import Model
 from scfe_joint.protocol.messages import Prepare, Refresh, Resume
 from scfe_joint.protocol.party import Party
 
@@ -42,10 +41,7 @@ class _Bob(job.PrepareRole):
 
     def accept_study(self) -> Resume:
         party, gate, request, own = self._party, self._gate, self._request, self.own
-        lists = own.matched, sorted(set(own.withheld) & set(own.table.ids)), *structure_settings(party.config)
-        inputs = digest_inputs(
-            party.state, request.preparation, [own.table], self._effects, *lists, *own.link_digests
-        )
+        inputs = own.digest(party.config, request.preparation, self._effects)
         kept = _steps_to_keep(party, request, inputs)
         gate.model = request.new_model if kept is None else request.old_model
         model = self._model = Model(party.state, gate.model or request.new_model)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from scfe_core.randomness import random_bits
 from scfe_core.state.folder import StateFolder
-from scfe_joint.model.storage.store import new_model_id
+from scfe_joint.model.storage.registry import new_model_id
 
 ROOT = Path(__file__).parents[2]
 

@@ -12,7 +12,7 @@ from scfe_core.limits import MIN_TRAINING_ROWS
 from scfe_core.state.folder import StateFolder
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Floats, Ints, Tick
-from scfe_joint.data.own_table import read_matched_ids, read_own_table, structure_settings
+from scfe_joint.data.own_table import read_matched_ids, read_own_table
 from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS
 from scfe_joint.families.lookup import family_named
 from scfe_joint.jobs import prepare as job
@@ -20,9 +20,10 @@ from scfe_joint.jobs.alignment import AlignmentInputs, Matching, read_identifier
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotone_effects import kept_effects, oriented, why_unoriented
 from scfe_joint.model.outcome import Outcome
-from scfe_joint.model.storage.registry import stored_models
+from scfe_joint.model.storage.registry import new_model_id, stored_models
 from scfe_joint.model.storage.step_records import STEPS
-from scfe_joint.model.storage.store import Model, digest_inputs, new_alignment_id, new_model_id
+from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.stored_rows import new_alignment_id
 from scfe_joint.model.storage.table_versions import stamp_of
 from scfe_joint.protocol.messages import Prepare, Resume
 from scfe_joint.protocol.party import Party
@@ -58,8 +59,7 @@ class PrepareJob(job.PrepareRole):
         if effects and not is_oriented:
             raise InputError(*why_unoriented(classes))
         own = AlignmentInputs(stamp, loaded.table, read_identifiers(config), matched, config.max_peer_rows)
-        lists = matched, *structure_settings(config), *own.link_digests
-        inputs = digest_inputs(state, preparation, [loaded.table, target], effects, *lists)
+        inputs = own.digest(config, preparation, effects, target)
         models = [] if is_fresh else reversed(stored_models(state))
         old = next((model for model in models if model.manifest.inputs == inputs), None)
         if old and old.is_complete:

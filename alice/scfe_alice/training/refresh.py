@@ -9,7 +9,8 @@ from scfe_core.errors import InputError
 from scfe_joint.data.drift.gross_shifts import describe_ignored
 from scfe_joint.jobs import prepare as job
 from scfe_joint.jobs.alignment import Matching, read_inputs
-from scfe_joint.model.storage.store import Model, new_alignment_id
+from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.stored_rows import new_alignment_id
 from scfe_joint.protocol.messages import Refresh
 from scfe_joint.results import Refreshed
 

@@ -156,8 +156,8 @@ def _with_knock_outs(config: DataPartyConfig) -> dict[str, ColumnRule]:
     return rules
 
 
-def structure_settings(config: DataPartyConfig) -> list[list[str]]:
-    """For the digest of a model's inputs. Empty where nothing is set, as in the first release's configs."""
+def training_settings(config: DataPartyConfig) -> list[str]:
+    """The settings that shape a model, as texts. Changing any other needs no new `prepare`."""
     keys = {"step", "codes", "allow_blanks", "allow_new_labels"}
     rules = {
         fold(name): rule.model_dump(include=keys, exclude_defaults=True)
@@ -167,10 +167,9 @@ def structure_settings(config: DataPartyConfig) -> list[list[str]]:
     lines = [json.dumps(item) for item in (*rules.items(), *settings.items()) if item[1]]
     for name, rule in config.columns.items():
         if (source := rule.computed_by) and rule.type != "ignore":
-            lines.append(
-                json.dumps([name, source.inputs, hashlib.sha256(read_model_file(source)).hexdigest()])
-            )
-    return [lines] if lines else []
+            content = hashlib.sha256(read_model_file(source)).hexdigest()
+            lines.append(json.dumps([name, source.inputs, content]))
+    return sorted(lines)
 
 
 def read_matched_ids(config: DataPartyConfig) -> list[str] | None:

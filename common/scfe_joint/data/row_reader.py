@@ -98,7 +98,7 @@ class RowReader:
         fields = tuple(
             own.model_copy(update={"notation": own.notation or Notation()}) for own in rows.table.fields
         )
-        with suppress(InputError):  # an older model's notation needs the table, and given values do not
+        with suppress(InputError):  # settling a notation needs the table, and given values do not
             fields = self._fields
         grid, is_given = self._grid_of(ids, given, fields)
         new = self._typed(grid, ids, fields, coded_as=rows.table.fields)

@@ -1,12 +1,15 @@
 """The first step of `prepare` and `refresh`, and all of `link`: finding the people whom both hold."""
 
+import hashlib
 import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
 from scfe_core.config.parties import DataPartyConfig, default_peer_rows
+from scfe_core.config.sections.study import Preparation
 from scfe_core.errors import InputError, RefusalError
+from scfe_core.state.folder import StateFolder
 from scfe_core.tables.loading import read_people
 from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Tick
@@ -14,7 +17,7 @@ from scfe_core.wire.frames import Message
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.data.linkage.identifiers import Identifiers
 from scfe_joint.data.linkage.multi_pass_matching import LinkOffer, Links, agreed_keys, link
-from scfe_joint.data.own_table import read_for_refresh, read_matched_ids, read_own_table
+from scfe_joint.data.own_table import read_for_refresh, read_matched_ids, read_own_table, training_settings
 from scfe_joint.model.storage.store import Model
 from scfe_joint.model.storage.stored_rows import Linkage
 from scfe_joint.model.storage.table_versions import Stamp, read_when_written, stamp_of
@@ -42,10 +45,29 @@ class AlignmentInputs:
     unreadable: Mapping[str, str] = field(default_factory=dict)
     """In `refresh`: by ID, why a row cannot be read as in training. It is aligned, but not stored."""
 
-    @property
-    def link_digests(self) -> list[list[str]]:
-        """For the digest of a model's inputs."""
-        return [[self.identifiers.digest()]] if self.identifiers else []
+    def digest(
+        self,
+        config: DataPartyConfig,
+        preparation: Preparation,
+        effects: list[str],
+        target: Table | None = None,
+    ) -> str:
+        """A keyed hash of all that shapes this party's part of a model. Only Alice has a `target`."""
+        table, matched = self.table.digest().hex(), _digest_of(self.matched)
+        if target:
+            parts = [table, target.digest().hex(), matched]
+        else:
+            parts = [table, matched, _digest_of(set(self.withheld) & set(self.table.ids))]
+        parts += [*effects, *training_settings(config)]
+        if self.identifiers:
+            parts.append(self.identifiers.digest())
+        return (
+            StateFolder(config.state, config.role).key("inputs", preparation.model_dump_json(), *parts).hex()
+        )
+
+
+def _digest_of(ids: Collection[str] | None) -> str:
+    return "" if ids is None else hashlib.sha256("\n".join(sorted(ids)).encode()).hexdigest()
 
 
 class Matching(Message):

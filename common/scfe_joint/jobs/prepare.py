@@ -140,10 +140,8 @@ def _set_up(
     party: Party, request: Prepare, role: PrepareRole, model: Model, rows: list[int], linkage: Linkage | None
 ) -> None:
     """All that is sent follows from every shared row, so it does not show who has an outcome."""
-    shared, (training, held_out) = (
-        role.own.table.take(rows),
-        steps.split_rows(len(rows), request.preparation.seed),
-    )
+    shared = role.own.table.take(rows)
+    training, held_out = steps.split_rows(len(rows), request.preparation.seed)
     outcome, outcomes = role.accept_rows(rows, training, held_out)
     schema, hers = fit_own_schema(party.config, shared.take(training), role.own.table), None
     if outcome:

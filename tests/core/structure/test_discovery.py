@@ -7,7 +7,7 @@ import pytest
 
 from scfe_core.structure.discovery import Discoveries
 from scfe_core.tables.loading import load_known
-from scfe_joint.data.own_table import fit_own_schema, read_own_table, structure_settings
+from scfe_joint.data.own_table import fit_own_schema, read_own_table, training_settings
 from tests.support.structure import CASES, config_of, fitted, found_in, table_of
 from tests.support.tables import load, write_columns
 
@@ -163,6 +163,6 @@ def test_the_operator_is_told_what_was_found_and_what_the_rows_contradict(caplog
 
 
 def test_only_settings_that_shape_a_model_enter_its_digest():
-    assert structure_settings(config_of(columns={"x": {"change": "never", "max_change": 3}})) == []
+    assert training_settings(config_of(columns={"x": {"change": "never", "max_change": 3}})) == []
     shaping = [{"relations": ["a <= b"]}, {"discover": False}, {"columns": {"x": {"codes": []}}}, {}]
-    assert len({str(structure_settings(config_of(**keys))) for keys in shaping}) == len(shaping)
+    assert len({str(training_settings(config_of(**keys))) for keys in shaping}) == len(shaping)

@@ -7,12 +7,18 @@ from typing import Literal
 import sqlalchemy as sql
 
 from scfe_core.errors import StateError
+from scfe_core.randomness import random_bytes
 from scfe_core.state.folder import StateFolder
 from scfe_core.state.records import Records
 from scfe_core.state.tables import node
 from scfe_joint.model.storage.store import ID_PATTERN, Model
 
 log = logging.getLogger(__name__)
+
+
+def new_model_id(state: StateFolder) -> str:
+    """Random, since an ID made from the data would let the peer test guesses at it."""
+    return random_bytes(6, "model ID", state.path).hex()
 
 
 def stored_models(state: StateFolder) -> list[Model]:

@@ -4,9 +4,8 @@ A model is complete once its last step's file exists. A complete model's answers
 """
 
 import copy
-import hashlib
 import shutil
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -17,9 +16,7 @@ from numpy.typing import NDArray
 from pydantic import StringConstraints
 
 from scfe_core.config.sections.link import Keys
-from scfe_core.config.sections.study import Preparation
 from scfe_core.errors import StateError
-from scfe_core.randomness import random_bytes
 from scfe_core.state.files import Arrays, load_artifact, save_artifact, writing
 from scfe_core.state.folder import StateFolder
 from scfe_core.state.ledger import timestamp
@@ -130,15 +127,7 @@ class Model:
 
     def load_for_queries(self) -> None:
         """So that a damaged file is found before a query is charged."""
-        _ = (
-            self.manifest,
-            self.aligned,
-            self.people,
-            self.trained,
-            self.parts,
-            self.synthetic,
-            self.pool_outputs,
-        )
+        _ = self.manifest, self.aligned, self.people, self.parts, self.synthetic, self.pool_outputs
 
     def verify(self) -> None:
         """Raises if any of its files is damaged."""
@@ -255,29 +244,3 @@ class Model:
     def pool_outputs(self) -> Ints:
         """This party's shares of the model's outputs on the synthetic rows."""
         return load_artifact(self._file("score"), Done)[1]["outputs"]
-
-
-def new_model_id(state: StateFolder) -> str:
-    """Random, since an ID made from the data would let the peer test guesses at it."""
-    return random_bytes(6, "model ID", state.path).hex()
-
-
-def new_alignment_id() -> str:
-    """Random too. So it still holds when one party removes a person from its rows."""
-    return random_bytes(16, "alignment").hex()
-
-
-def digest_inputs(
-    state: StateFolder,
-    preparation: Preparation,
-    tables: Sequence[Table],
-    effects: Sequence[str],
-    *lists: Sequence[str] | None,
-) -> str:
-    parts = [table.digest().hex() for table in tables]
-    parts += [
-        "" if ids is None else hashlib.sha256("\n".join(sorted(ids)).encode()).hexdigest() for ids in lists
-    ]
-    if preparation.model == "deep":  # changing either digest would retrain the stored models
-        return state.key("inputs", preparation.model_dump_json(exclude={"model"}), *parts).hex()
-    return state.key("inputs", preparation.model_dump_json(), *parts, *effects).hex()

@@ -9,12 +9,18 @@ import numpy as np
 from pydantic import StringConstraints
 
 from scfe_core.config.sections.link import Keys
+from scfe_core.randomness import random_bytes
 from scfe_core.state.files import Arrays, load_artifact, save_artifact
 from scfe_core.tables.schema import Column
 from scfe_core.tables.table import Field, Table
 from scfe_core.type_aliases import Bools, Floats, Ints, Record
 
 AlignmentId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]
+
+
+def new_alignment_id() -> str:
+    """It is random, so it still holds when one party removes a person from its rows."""
+    return random_bytes(16, "alignment").hex()
 
 
 class _Head(Record):

@@ -59,7 +59,7 @@ def test_an_untrained_models_predictions_take_both_secrets_to_compute(tmp_path, 
         real = from_fixed(twin.outputs(values))
         return np.square(from_fixed(net.predict(examples)) - real).mean() / real.var()
 
-    hers, his = twin._states
+    hers, his = (StateFolder(rehearsal.folder / f"{side}-state", side) for side in BOTH)
     assert error([hers, his]) < 1e-6
     least = 0.1 if protection == "sealed" else 1e-3  # in plain mode, only one row of weights is Bob's
     for states in ([hers, None], [hers, StateFolder(tmp_path / "guess", "bob")], [None, his]):
