@@ -162,7 +162,7 @@ def serving() -> Iterator[None]:
     """
     handler = _ServerLog()
     _log_to(handler)
-    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.basicConfig(format="%(message)s", handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     with suppress(KeyboardInterrupt):
         yield

@@ -56,4 +56,4 @@ def test_a_late_reader_is_told_how_many_lines_were_dropped():
     notices = [line.split("warning: ")[-1].split()[2] for line in lines if "were dropped" in line]
     dropped = sum(int(count.replace(",", "")) for count in notices)
     assert dropped > 0 and dropped + len(lines) - len(notices) == 10_002
-    assert last.endswith(r"after the gap \x1b") and error == "error: the end"
+    assert last.split(maxsplit=2)[2] == r"after the gap \x1b" and error == "error: the end"
