@@ -1,7 +1,9 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
-from scfe_alice.goal.default_goal import assumed_goal
+from scfe_alice.goal.default_goal import assumed_goal, common_goal
 from scfe_core.tables.schema import Column
 from scfe_joint.model.outcome import Outcome
 
@@ -49,3 +51,18 @@ def test_the_config_outranks_the_words():
 def test_a_tenth_better_or_a_quarter_of_the_spread_where_a_tenth_does_not_suit(name, prediction, goal):
     outcome, numbers = Outcome(column=Column(name=name, kind="number"), scale=10), np.array([[prediction]])
     assert assumed_goal(outcome, numbers, numbers[0]) == goal
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "goal"),
+    [
+        ("cost", (), "..-10%"),
+        ("value", (), None),
+        ("defaulted", ("no", "yes"), "no"),
+        ("plan", ("a", "b"), None),
+    ],
+)
+def test_a_common_goal_is_given_only_where_the_words_suggest_one(name, labels, goal):
+    outcome = Outcome(column=Column(name=name, kind="category" if labels else "number", categories=labels))
+    config = SimpleNamespace(decision=None, data=SimpleNamespace(favourable=None))
+    assert common_goal(config, outcome, np.full((3, len(labels) or 1), 0.5)) == goal

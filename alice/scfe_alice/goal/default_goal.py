@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from scfe_core.config.parties import AliceConfig
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Floats
 from scfe_joint.model.outcome import Outcome
@@ -38,12 +39,22 @@ def assumed_goal(outcome: Outcome, typical: Floats, own: Floats, favourable: str
     return f"..{bound:.15g}" if is_lower else f"{bound:.15g}.."
 
 
+def common_goal(config: AliceConfig, outcome: Outcome, typical: Floats) -> str | None:
+    """One goal for everyone, where Alice's config or the outcome's words say which way is better."""
+    if config.decision:
+        return config.decision.goal
+    if outcome.classes:
+        return config.data.favourable or (_better_class(outcome) if len(outcome.classes) == 2 else None)
+    is_lower = _valence(outcome.column.name) < 0
+    return assumed_goal(outcome, typical, np.median(typical, axis=0)) if is_lower else None
+
+
 def suits_percent(outcome: Outcome, predictions: Floats) -> bool:
     return bool(_FITTING_TENTH[0] <= np.median(np.abs(predictions)) / 10 / outcome.scale <= _FITTING_TENTH[1])
 
 
 def _better_class(outcome: Outcome) -> str | None:
-    """The one that the labels, or the outcome's name, speak for."""
+    """The favourable class, if the labels or the outcome's name suggest one."""
     sign = -1 if _valence(outcome.column.name) < 0 else 1
     merits = [
         _valence(label) or sign * (bool(_YES.fullmatch(fold(label))) - bool(_NO.fullmatch(fold(label))))

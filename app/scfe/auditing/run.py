@@ -21,7 +21,7 @@ from scfe.auditing.twin_check import check_twin
 from scfe.clear_twin import Twin
 from scfe.rehearsal import Rehearsal
 from scfe_bob.policy.opt_outs import opted_out
-from scfe_core.cli.console import progress, show_json
+from scfe_core.cli.console import progress, show_json, tell
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import BobConfig, default_peer_rows
 from scfe_core.config.sections.study import Policy, Protection, Study
@@ -47,6 +47,8 @@ def run_audit(folder: Path, *, as_json: bool, report: Path | None, policy: str |
     )
     (show_json if as_json else show_audit)(result)
     write_audit(result, page)
+    if policy is None and not result.settings.require_consent:
+        tell("That was the rehearsal's own generous policy. To audit the default one, add --policy default.")
 
 
 def audit(twin: Twin, policy: Policy) -> Audit:

@@ -26,6 +26,7 @@ from scfe_core.config.parties import AliceConfig, BobConfig
 from scfe_core.config.sections.study import Study
 from scfe_core.errors import InputError, PeerRefusedError
 from scfe_core.tables.loading import load_table
+from scfe_core.tables.parsing.protected_columns import is_advised
 from scfe_core.type_aliases import Floats, Tick
 from scfe_joint.data.own_table import read_own_table, with_found_categories
 from scfe_joint.model.outcome import Outcome
@@ -82,7 +83,7 @@ def run_demo(dataset: Dataset, folder: Path, choices: Choices, *, as_json: bool 
         tell(f"The demo assumed the goal {shlex.quote(explanation.goal)}. {_other_goals(explanation)}")
     if choices.person is None:
         tell("It chose someone who falls short of the goal. For another person, add --person ID.")
-    if not any(rule.is_declared for own in twin.configs for rule in own.columns.values()):
+    if not any(is_advised(name, rule) for own in twin.configs for name, rule in own.columns.items()):
         tell(_NO_RULES)
     tell(about_notice)
     return explanation

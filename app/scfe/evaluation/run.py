@@ -1,6 +1,7 @@
 """Takes every measure of one rehearsal, and reports them."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,7 +18,9 @@ from scfe.evaluation.report.page import write_evaluation
 from scfe.evaluation.report.summary import show_evaluation
 from scfe.evaluation.results import CounterfactualScores, Evaluation, Method, Source, SyntheticScores
 from scfe.rehearsal import Rehearsal
+from scfe_alice.goal.default_goal import common_goal
 from scfe_core.cli.console import progress, show_json
+from scfe_core.errors import InputError
 from scfe_core.type_aliases import Floats, Tick
 from scfe_joint.report.html_pages import check_report_path
 
@@ -38,7 +41,7 @@ def evaluate(subject: Subject, goal: str | None = None) -> Evaluation:
     """With a `goal`, the model is also trained again, to see which options survive that."""
     started, again = time.monotonic(), None
     people = min(max(_SEARCHED_CELLS // subject.synthetic.size, _PEOPLE[0]), _PEOPLE[1])
-    trial = Trial(subject, people, goal)
+    trial = _default_trial(subject, people) if goal is None else Trial(subject, people, goal)
     if goal is not None:
         with progress("Training again, with another seed"), TemporaryDirectory(prefix="scfe-") as scratch:
             again = retrained(subject, Path(scratch))
@@ -64,6 +67,14 @@ def evaluate(subject: Subject, goal: str | None = None) -> Evaluation:
         counterfactuals=counterfactuals,
         seconds=round(time.monotonic() - started, 1),
     )
+
+
+def _default_trial(subject: Subject, people: int) -> Trial:
+    """The rules let people improve, so the paper's goal would find no options where higher is worse."""
+    if goal := common_goal(subject.alice, subject.outcome, subject.numbers(subject.held_out)):
+        with suppress(InputError):  # everyone may meet it already
+            return Trial(subject, people, goal)
+    return Trial(subject, people)
 
 
 def _synthetic_scores(subject: Subject, central: Floats, tick: Tick) -> SyntheticScores:

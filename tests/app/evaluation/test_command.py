@@ -16,6 +16,7 @@ from scfe.evaluation.run import run_evaluation
 from scfe.rehearsal import Rehearsal
 from scfe_core.config.loading import load_config
 from scfe_core.config.parties import AliceConfig, BobConfig
+from scfe_core.config.sections.notice import Decision
 from scfe_core.errors import InputError, StateError
 from tests.support.rehearsals import people, prepared, quick_rehearsal
 
@@ -101,6 +102,13 @@ def test_a_useless_bob_and_an_outcome_far_from_zero(tmp_path):
     assert model_scores(subject, lambda _: None).gain == pytest.approx(0, abs=0.05)
     trial = Trial(subject, 10)  # a tenth more is out of reach here
     assert trial.quality([trial.ours("sparse")(case) for case in trial.cases]).people_with_any >= 0.8
+
+
+@pytest.mark.parametrize(("goal", "used"), [("..175", "..175"), ("..9999", "higher")])
+def test_the_default_goal_is_the_decisions_unless_everyone_meets_it(regression, goal, used):
+    alice, bob = regression._configs()
+    deciding = alice.model_copy(update={"decision": Decision(goal=goal, met="met", unmet="unmet")})
+    assert run._default_trial(Subject(deciding, bob), 5).goal.endswith(used)
 
 
 def test_refusals_come_before_the_work(regression, tmp_path):

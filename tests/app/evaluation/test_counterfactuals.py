@@ -3,6 +3,7 @@ import pytest
 
 from scfe.evaluation.joined_model import Subject
 from scfe.evaluation.measures.counterfactuals import K, Trial
+from scfe_core.config.sections.data import ColumnRule
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +53,10 @@ def test_no_answer_gives_no_figure(subject):
 
 
 def test_the_baseline_agrees_with_the_search_on_the_same_rows(subject):
-    free = Subject(*(config.model_copy(update={"columns": {}}) for config in (subject.alice, subject.bob)))
+    rules = dict.fromkeys(
+        ("age", "joined"), ColumnRule(change="any")
+    )  # undeclared, they would stay as they are
+    free = Subject(*(config.model_copy(update={"columns": rules}) for config in (subject.alice, subject.bob)))
     trial = Trial(free, 10)
     complete = free.synthetic[~np.isnan(free.synthetic).any(axis=1)]  # the search proposes no missing value
     baseline, ours = trial.nearest_of(complete), trial.ours("pool")

@@ -166,7 +166,7 @@ def named_qualities(evaluation: Evaluation) -> dict[str, Quality]:
 def trial_sentence(evaluation: Evaluation) -> str:
     trial = evaluation.counterfactuals
     return (
-        f"{trial.people} held-out people each ask for {trial.k} ways to reach {trial.goal}. "
+        f"{trial.people} held-out people each ask for {trial.k} ways to reach the goal “{trial.goal}”. "
         f"Real people lie {trial.real_neighbour_distance:.3f} from the real rows nearest to them."
     )
 
