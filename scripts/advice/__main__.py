@@ -25,9 +25,9 @@ import numpy as np
 import typer
 import yaml
 
-from scfe.evaluation.joined_model import Subject
-from scfe.evaluation.measures.advice import Gauge, advice
-from scfe.evaluation.measures.counterfactuals import Answer, Case, K, Trial, mean, median
+from scfe.evaluation.joined_model import JoinedModel
+from scfe.evaluation.measures.advice import GoalScale, advice
+from scfe.evaluation.measures.counterfactuals import Answer, Benchmark, Case, K, mean, median
 from scfe.evaluation.measures.independent_models import independent_trees, retrained
 from scfe.evaluation.report.summary import advice_grid, as_markdown, figure, share
 from scfe.rehearsal import Rehearsal
@@ -51,7 +51,7 @@ _TO_THE_END = {"max_iter": 2000, "early_stopping": True, "n_iter_no_change": 50}
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
-def _subject(folder: Path, table: Trialled, study: dict[str, Any]) -> Subject:
+def _subject(folder: Path, table: Trialled, study: dict[str, Any]) -> JoinedModel:
     """A model that is there already is kept. Settings of the search need no new one."""
     if not folder.exists():
         Rehearsal.from_frame(
@@ -67,17 +67,17 @@ def _subject(folder: Path, table: Trialled, study: dict[str, Any]) -> Subject:
         )
     rehearsal = Rehearsal(folder)
     try:
-        subject = Subject.of(rehearsal)
+        subject = JoinedModel.of(rehearsal)
     except StateError:
         with rehearsal.running() as alice:
             alice.prepare()
-        subject = Subject.of(rehearsal)
+        subject = JoinedModel.of(rehearsal)
     own = type(subject.alice.study)(**subject.alice.study.model_dump(exclude_unset=True) | study)
-    return Subject(subject.alice.model_copy(update={"study": own}), subject.bob)
+    return JoinedModel(subject.alice.model_copy(update={"study": own}), subject.bob)
 
 
 def _timed_beside_dice(
-    subject: Subject,
+    subject: JoinedModel,
     folder: Path,
     cases: Sequence[Case],
     dices: dict[str, Dice],
@@ -105,7 +105,7 @@ def _timed_beside_dice(
 
 
 def _by_the_truth(
-    subject: Subject, table: Trialled, cases: Sequence[Case], answers: Sequence[Answer]
+    subject: JoinedModel, table: Trialled, cases: Sequence[Case], answers: Sequence[Answer]
 ) -> dict[str, str]:
     if table.truth is None:
         return {}
@@ -119,7 +119,7 @@ def _by_the_truth(
             reached.append(true[1:] >= 0.5)
             chances.extend(true[1:])
         else:
-            gauge = Gauge.of(subject, case)
+            gauge = GoalScale.of(subject, case)
             reached.append(gauge.is_met(true[1:, None]))
             anew.extend(gauge.anew(case.goal, true[0]).is_met(true[1:, None]))
     figures = {
@@ -131,7 +131,7 @@ def _by_the_truth(
     return {"Truly reach the goal": with_error(reached)} | shares
 
 
-def _print_options(subject: Subject, case: Case, answer: Answer) -> None:
+def _print_options(subject: JoinedModel, case: Case, answer: Answer) -> None:
     fields, code = subject.twin.people.fields, case.target.code or 0
     numbers: Floats = subject.numbers(np.vstack([case.values, answer.values]))[:, code]
     print(f"{case.id}: {formatting.number(numbers[0])}")
@@ -170,7 +170,7 @@ def measure(
         table, folder = TABLES[name](data), work / f"{name}{shaping}"
         subject = _subject(folder, table, study)
         trees, again = independent_trees(subject), retrained(subject, folder / "again")
-        trial, seconds = Trial(subject, people, goal or table.goal), dict[str, list[float]]()
+        trial, seconds = Benchmark(subject, people, goal or table.goal), dict[str, list[float]]()
         with progress(f"Explaining {name}"):
             answers = {OURS: [trial.answer(case) for case in trial.cases]}
             if pool:

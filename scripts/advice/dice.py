@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scfe.evaluation.joined_model import Subject
+from scfe.evaluation.joined_model import JoinedModel
 from scfe.evaluation.measures.counterfactuals import Case, K
 from scfe_core.errors import InputError
 from scfe_core.type_aliases import Floats
@@ -28,7 +28,7 @@ class ClearModel:
     numbers, so it sees the median there. The model still sees a missing value where DiCE leaves that alone.
     """
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: JoinedModel) -> None:
         self._subject, self._columns = subject, subject.twin.schema.columns
         self._is_number = np.array([column.kind != "category" for column in self._columns])
         self._lows, self._spans = np.array([(column.low, column.span) for column in self._columns]).T
@@ -65,7 +65,7 @@ class ClearModel:
 
 
 class Dice:
-    def __init__(self, subject: Subject, method: str, patience: float) -> None:
+    def __init__(self, subject: JoinedModel, method: str, patience: float) -> None:
         try:
             import dice_ml
         except ImportError:

@@ -17,9 +17,9 @@ from typing import Annotated, NamedTuple
 import typer
 
 import scfe
-from scfe.evaluation.joined_model import Subject
+from scfe.evaluation.joined_model import JoinedModel
 from scfe.evaluation.measures.advice import advice
-from scfe.evaluation.measures.counterfactuals import Answer, Case, Trial
+from scfe.evaluation.measures.counterfactuals import Answer, Benchmark, Case
 from scfe.evaluation.measures.independent_models import independent_trees, retrained
 from scfe.evaluation.report.summary import advice_grid, as_markdown
 from scfe.rehearsal import Rehearsal
@@ -126,7 +126,7 @@ def _print_notices(rehearsal: Rehearsal, cases: list[Case], k: int) -> None:
                 print(f"  {measure_of(option, notice.goal_class):.3f} ({mark}): {changes}")
 
 
-def _options(subject: Subject, case: Case, k: int) -> Answer:
+def _options(subject: JoinedModel, case: Case, k: int) -> Answer:
     """Those of a `wide` notice that reach the goal, by the clear twin."""
     found = subject.twin.notice(case.id, case.goal, k)[0]
     reaches = found.target.is_met(found.outputs)
@@ -162,8 +162,8 @@ def measure(
     for name in tables.split(","):
         folder = work / (name if model == "wide" else f"{name}-{model}")
         rehearsal = rehearsal_of(folder, STUDIES[name], model)
-        subject = Subject.of(rehearsal)
-        cases = Trial(subject, people, STUDIES[name].goal).cases
+        subject = JoinedModel.of(rehearsal)
+        cases = Benchmark(subject, people, STUDIES[name].goal).cases
         print(f"\n{name}: {len(cases)} people, goal {STUDIES[name].goal}\n")
         if show:
             _print_notices(rehearsal, cases[:show], k)

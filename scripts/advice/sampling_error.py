@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scfe.evaluation.joined_model import Subject
-from scfe.evaluation.measures.advice import Gauge
+from scfe.evaluation.joined_model import JoinedModel
+from scfe.evaluation.measures.advice import GoalScale
 from scfe.evaluation.measures.counterfactuals import Answer, Case
-from scfe.evaluation.measures.independent_models import Judge
+from scfe.evaluation.measures.independent_models import ReferenceModel
 from scfe_core.type_aliases import Bools
 
 
@@ -21,11 +21,15 @@ def with_error(by_person: Sequence[Bools]) -> str:
 
 
 def second_opinions(
-    subject: Subject, cases: Sequence[Case], answers: Sequence[Answer], trees: Judge, again: Judge
+    subject: JoinedModel,
+    cases: Sequence[Case],
+    answers: Sequence[Answer],
+    trees: ReferenceModel,
+    again: ReferenceModel,
 ) -> dict[str, str]:
     survives, sure_survives, is_wrong = [], [], []
     for case, (rows, is_sure) in zip(cases, answers, strict=True):
-        gauge, both = Gauge.of(subject, case), np.vstack([case.values, rows])
+        gauge, both = GoalScale.of(subject, case), np.vstack([case.values, rows])
         by_trees = gauge.standing(trees(both))
         survives.append(gauge.is_met(again(both))[1:])
         sure_survives.append(survives[-1][is_sure])

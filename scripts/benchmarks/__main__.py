@@ -15,7 +15,7 @@ import yaml
 from threadpoolctl import threadpool_limits
 
 from scfe import Rehearsal
-from scfe.evaluation.joined_model import Subject
+from scfe.evaluation.joined_model import JoinedModel
 from scfe.evaluation.measures.synthetic_fidelity import column_fits, detection_auc, rank_gap
 from scfe_core.cli.console import new_app, run
 from scfe_core.config.sections.data import FileFormat
@@ -91,7 +91,7 @@ def protocols(housing: Housing, work: Work = _WORK) -> None:
 
 
 def _likeness(rehearsal: Rehearsal, name: str) -> None:
-    subject = Subject.of(rehearsal)
+    subject = JoinedModel.of(rehearsal)
     fits = column_fits(subject, {"real": subject.real, "synthetic": subject.synthetic})
     distance = max(fit.hellinger["synthetic"] for fit in fits if fit.owner == "bob")
     gap = rank_gap(subject, subject.real, subject.synthetic)

@@ -97,13 +97,13 @@ def latency(rehearsal: Rehearsal) -> None:
 
 
 def dice_seconds(rehearsal: Rehearsal) -> float:
-    from scfe.evaluation.joined_model import Subject
-    from scfe.evaluation.measures.counterfactuals import Trial
+    from scfe.evaluation.joined_model import JoinedModel
+    from scfe.evaluation.measures.counterfactuals import Benchmark
     from scripts.advice.dice import Dice
 
-    subject = Subject.of(rehearsal)
+    subject = JoinedModel.of(rehearsal)
     dice, seconds = Dice(subject, "random", 20), []
-    for case in Trial(subject, 15, DECISION["goal"]).cases:
+    for case in Benchmark(subject, 15, DECISION["goal"]).cases:
         started = time.monotonic()
         dice.explain(case)
         seconds.append(time.monotonic() - started)

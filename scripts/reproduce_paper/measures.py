@@ -14,8 +14,8 @@ from rehearsals import TARGET, coded
 
 from scfe.auditing.attacker.learners import Learner
 from scfe.auditing.attacks.synthetic_rows import REVEALED_ROWS
-from scfe.evaluation.joined_model import Subject
-from scfe.evaluation.measures.counterfactuals import Trial
+from scfe.evaluation.joined_model import JoinedModel
+from scfe.evaluation.measures.counterfactuals import Benchmark
 from scfe.evaluation.measures.prediction_scores import all_scores
 from scfe.evaluation.measures.synthetic_fidelity import associations, column_fits
 from scfe.evaluation.measures.synthetic_utility import usefulness
@@ -52,11 +52,11 @@ class Run:
     """Original and Central Synthetic belong to no split, and are scored by the first rehearsal's model."""
 
     title: str
-    subjects: Mapping[str, Subject]
+    subjects: Mapping[str, JoinedModel]
     central_rows: Callable[[], pd.DataFrame]
     work: Path
 
-    def subject(self, table: str) -> Subject:
+    def subject(self, table: str) -> JoinedModel:
         return self.subjects.get(table) or next(iter(self.subjects.values()))
 
     def rows(self, table: str) -> Floats:
@@ -112,7 +112,7 @@ class Run:
         self, table: str, candidates: Candidates = "pool", *, is_constrained: bool = False
     ) -> Quality:
         def measure() -> Any:
-            trial = Trial(
+            trial = Benchmark(
                 _constrained(self.subject(table)) if is_constrained else self.subject(table), PEOPLE
             )
             explain = trial.ours(candidates) if table in self.subjects else trial.nearest_of(self.rows(table))
@@ -155,13 +155,13 @@ class Run:
         return json.loads(file.read_text())
 
 
-def _constrained(subject: Subject) -> Subject:
+def _constrained(subject: JoinedModel) -> JoinedModel:
     """Each party applies the rules on the columns that it holds."""
     update = {"columns": CONSTRAINTS}
-    return Subject(subject.alice.model_copy(update=update), subject.bob.model_copy(update=update))
+    return JoinedModel(subject.alice.model_copy(update=update), subject.bob.model_copy(update=update))
 
 
-def _trained_in_clear(subject: Subject, network: Network) -> PlainNet:
+def _trained_in_clear(subject: JoinedModel, network: Network) -> PlainNet:
     """A deep model's network, on the same rows."""
     rows, layout = subject.training, model_layout(subject.setup).model_copy(update={"hidden": network.layers})
     labels = subject.outcome.labels(rows[:, -1], clip=True)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from scfe.evaluation.joined_model import Subject
+from scfe.evaluation.joined_model import JoinedModel
 from scfe.rehearsal import Rehearsal
 from scfe_core.tables.loading import table_from_frame
 from scfe_core.tables.schema import Schema
@@ -26,11 +26,11 @@ def paper_settings() -> Any:
     return yaml.safe_load((CONFIGS / "method.yaml").read_text("utf-8"))
 
 
-def with_defaults(frame: pd.DataFrame, column: str, work: Path) -> Subject:
+def with_defaults(frame: pd.DataFrame, column: str, work: Path) -> JoinedModel:
     return _prepared(work / f"housing-{column}", frame, column, {"alice": {"study": {"model": "deep"}}}, None)
 
 
-def as_in_paper(frame: pd.DataFrame, column: str, work: Path, central: pd.DataFrame) -> Subject:
+def as_in_paper(frame: pd.DataFrame, column: str, work: Path, central: pd.DataFrame) -> JoinedModel:
     return _prepared(work / f"paper-{column}", frame, column, paper_settings(), central)
 
 
@@ -42,7 +42,7 @@ def coded(schema: Schema, frame: pd.DataFrame) -> Floats:
 
 def _prepared(
     folder: Path, frame: pd.DataFrame, column: str, settings: Mapping[str, Any], central: pd.DataFrame | None
-) -> Subject:
+) -> JoinedModel:
     """With `central`, Alice takes her synthetic columns from it, so one CTGAN serves all three splits."""
     if not (folder / "helper.yaml").exists():
         hers, his = (dict(settings.get(role, {})) for role in ("alice", "bob"))
@@ -62,4 +62,4 @@ def _prepared(
         )
         with synthesizer, rehearsal.running() as alice:
             alice.prepare()
-    return Subject.of(rehearsal)
+    return JoinedModel.of(rehearsal)

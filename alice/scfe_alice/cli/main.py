@@ -137,8 +137,8 @@ def validate(
         done = alice.validate(by=by, against=against, newer=newer, model=model)
     (show_json if as_json else show_validation)(done)
     if report:
+        from scfe_alice.model_report.description import describe
         from scfe_alice.model_report.model_card import write_card
-        from scfe_alice.validation.model_description import describe
 
         write_card(done, describe(alice.config, done.model, purpose), report)
 

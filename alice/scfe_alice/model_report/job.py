@@ -11,11 +11,11 @@ from scfe_alice.connection import Connect
 from scfe_alice.goal.encoding import goal_input
 from scfe_alice.goal.parsing import Goal, class_code, parse_goal
 from scfe_alice.goal.scorecard_goal import device_search, reason_goal
+from scfe_alice.model_report.description import describe
 from scfe_alice.model_report.results import AlicesReport
 from scfe_alice.query.fall_back.predictions import outputs_alone
 from scfe_alice.query.results.builders import Meter
 from scfe_alice.query.results.notice_files import NoticeDrafter, SealedNotice
-from scfe_alice.validation.model_description import describe
 from scfe_alice.validation.results import IssuedReport
 from scfe_alice.validation.validate import ValidationInputs, goal_of
 from scfe_core.config.parties import AliceConfig

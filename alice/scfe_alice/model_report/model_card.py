@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from scfe_alice.model_report.description import Description
 from scfe_alice.model_report.results import CurvePoint, ModelReport
 from scfe_alice.validation import summary
-from scfe_alice.validation.model_description import Description
 from scfe_alice.validation.results import Validation
 from scfe_core.cli.console import printable, show, show_table
 from scfe_joint.data.drift.stability_index import verdict_on

@@ -1,6 +1,6 @@
 """A model report: what Alice writes into it, and what its reader gets."""
 
-from scfe_alice.validation.model_description import Description
+from scfe_alice.model_report.description import Description
 from scfe_alice.validation.results import Validation
 from scfe_alice.validation.validate import AlicesFigures
 from scfe_core.type_aliases import Cell

@@ -21,7 +21,7 @@ _MOST_REAL_ROWS = 25_000
 Group = tuple[int, ...]
 
 
-class Subject:
+class JoinedModel:
     """A row here holds Alice's columns, then Bob's, then the outcome."""
 
     def __init__(self, alice: AliceConfig, bob: BobConfig, model: str | None = None) -> None:

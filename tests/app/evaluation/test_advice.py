@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from scfe.evaluation.joined_model import Subject
+from scfe.evaluation.joined_model import JoinedModel
 from scfe.evaluation.measures.advice import advice
-from scfe.evaluation.measures.counterfactuals import Answer, Trial
+from scfe.evaluation.measures.counterfactuals import Answer, Benchmark
 
 
 @pytest.fixture(scope="module")
 def subject(regression):
     """Its model is `100 + income + 4 * rooms`, exactly."""
-    subject = Subject.of(regression)
+    subject = JoinedModel.of(regression)
     income, rooms = map(subject.twin.people.position, ("income", "rooms"))
     subject.numbers = lambda rows: 100 + rows[:, [income]] + 4 * rows[:, [rooms]]
     return subject
@@ -22,7 +22,7 @@ def subject(regression):
 def judged(subject, *options, is_sure=True, trees=None, again=None):
     """Each option has steps by column. The goal is eight more."""
     people = subject.twin.people
-    (case,) = Trial(subject, 1, "+5%..").cases
+    (case,) = Benchmark(subject, 1, "+5%..").cases
     low = subject.numbers(case.values[None])[0, 0] + 8
     case = replace(case, target=replace(case.target, low=low, is_relative=False))
     rows = np.array([case.values + [steps.get(name, 0) for name in people.names] for steps in options])

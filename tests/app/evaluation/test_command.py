@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from scfe.evaluation import run
-from scfe.evaluation.joined_model import Subject
-from scfe.evaluation.measures.counterfactuals import Trial
+from scfe.evaluation.joined_model import JoinedModel
+from scfe.evaluation.measures.counterfactuals import Benchmark
 from scfe.evaluation.measures.prediction_scores import model_scores
 from scfe.evaluation.run import run_evaluation
 from scfe.rehearsal import Rehearsal
@@ -88,7 +88,7 @@ def test_classes_and_odd_names(tmp_path, capsys):
 def test_the_wide_model_scores_as_prepare_did(tmp_path):
     frame = people(classes=["low", "high"])
     study = {"study": {"synthetic_rows": 200, "synthesizer_epochs": 1}}
-    subject = Subject.of(prepared(quick_rehearsal(tmp_path, frame, alice=study)))
+    subject = JoinedModel.of(prepared(quick_rehearsal(tmp_path, frame, alice=study)))
     scores, trained = model_scores(subject, lambda _: None), subject.twin.alice.trained
     assert subject.setup.preparation.model == "wide"
     assert scores.joint["accuracy"] == pytest.approx(trained.score, abs=0.002)
@@ -98,9 +98,9 @@ def test_the_wide_model_scores_as_prepare_did(tmp_path):
 def test_a_useless_bob_and_an_outcome_far_from_zero(tmp_path):
     frame = people().assign(noise=np.random.default_rng(1).normal(size=400).round(2))
     frame["score"] += 10_000
-    subject = Subject.of(in_plain(tmp_path, frame, bob=["noise"]))
+    subject = JoinedModel.of(in_plain(tmp_path, frame, bob=["noise"]))
     assert model_scores(subject, lambda _: None).gain == pytest.approx(0, abs=0.05)
-    trial = Trial(subject, 10)  # a tenth more is out of reach here
+    trial = Benchmark(subject, 10)  # a tenth more is out of reach here
     assert trial.quality([trial.ours("sparse")(case) for case in trial.cases]).people_with_any >= 0.8
 
 
@@ -108,7 +108,7 @@ def test_a_useless_bob_and_an_outcome_far_from_zero(tmp_path):
 def test_the_default_goal_is_the_decisions_unless_everyone_meets_it(regression, goal, used):
     alice, bob = regression._configs()
     deciding = alice.model_copy(update={"decision": Decision(goal=goal, met="met", unmet="unmet")})
-    assert run._default_trial(Subject(deciding, bob), 5).goal.endswith(used)
+    assert run._default_benchmark(JoinedModel(deciding, bob), 5).goal.endswith(used)
 
 
 def test_refusals_come_before_the_work(regression, tmp_path):

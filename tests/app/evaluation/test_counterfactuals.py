@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from scfe.evaluation.joined_model import Subject
-from scfe.evaluation.measures.counterfactuals import K, Trial
+from scfe.evaluation.joined_model import JoinedModel
+from scfe.evaluation.measures.counterfactuals import Benchmark, K
 from scfe_core.config.sections.data import ColumnRule
 
 
 @pytest.fixture(scope="module")
 def subject(regression):
-    return Subject.of(regression)
+    return JoinedModel.of(regression)
 
 
 def moved(subject, case, name, spans):
@@ -20,11 +20,13 @@ def moved(subject, case, name, spans):
 
 def test_the_people_were_not_trained_on(subject):
     rows = subject.twin.alice.rows
-    assert not {case.id for case in Trial(subject, 50).cases} & {rows.table.ids[row] for row in rows.training}
+    assert not {case.id for case in Benchmark(subject, 50).cases} & {
+        rows.table.ids[row] for row in rows.training
+    }
 
 
 def test_the_yardstick_on_known_changes(subject):
-    trial = Trial(subject, 2)
+    trial = Benchmark(subject, 2)
     first = trial.cases[0]
     # Each party's constraint is broken once. No change is large enough for the goal.
     changes = [("age", 0.01), ("income", -0.02), ("income", 0.03), ("rooms", 0.04)]
@@ -37,13 +39,13 @@ def test_the_yardstick_on_known_changes(subject):
 
 
 def test_far_rows_are_implausible(subject):
-    trial = Trial(subject, 1)
+    trial = Benchmark(subject, 1)
     far = moved(subject, trial.cases[0], "income", 3)[None]
     assert trial.quality([far]).median_neighbour_distance > 2 > trial.real_neighbour_distance
 
 
 def test_no_answer_gives_no_figure(subject):
-    quality = Trial(subject, 1).quality([np.empty((0, subject.setup.column_count))])
+    quality = Benchmark(subject, 1).quality([np.empty((0, subject.setup.column_count))])
     assert (quality.found, quality.median_l1, quality.meets_goal, quality.mean_spread) == (
         0,
         None,
@@ -56,8 +58,10 @@ def test_the_baseline_agrees_with_the_search_on_the_same_rows(subject):
     rules = dict.fromkeys(
         ("age", "joined"), ColumnRule(change="any")
     )  # undeclared, they would stay as they are
-    free = Subject(*(config.model_copy(update={"columns": rules}) for config in (subject.alice, subject.bob)))
-    trial = Trial(free, 10)
+    free = JoinedModel(
+        *(config.model_copy(update={"columns": rules}) for config in (subject.alice, subject.bob))
+    )
+    trial = Benchmark(free, 10)
     complete = free.synthetic[~np.isnan(free.synthetic).any(axis=1)]  # the search proposes no missing value
     baseline, ours = trial.nearest_of(complete), trial.ours("pool")
     answers = [(baseline(case), ours(case)) for case in trial.cases if not np.isnan(case.values).any()]

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import f_oneway, spearmanr
 from scipy.stats.contingency import association, crosstab
 
-from scfe.evaluation.joined_model import Subject
+from scfe.evaluation.joined_model import JoinedModel
 from scfe.evaluation.measures.synthetic_fidelity import (
     associations,
     column_fits,
@@ -64,7 +64,7 @@ def test_detection_finds_broken_dependence_and_nothing_in_a_true_sample():
 
 
 def test_shuffling_bobs_rows_shows_across_the_parties_only(regression):
-    subject = Subject.of(regression)
+    subject = JoinedModel.of(regression)
     sources = {"real": subject.real, "synthetic": with_bob_shuffled(subject)}
     gaps = correlations(subject, sources).gaps["synthetic"]
     assert (gaps["alice"].largest, gaps["bob"].largest) == pytest.approx((0, 0), abs=1e-9)
@@ -76,7 +76,7 @@ def test_shuffling_bobs_rows_shows_across_the_parties_only(regression):
 
 
 def test_lost_missing_values_count_in_the_hellinger_distance(regression):
-    subject = Subject.of(regression)
+    subject = JoinedModel.of(regression)
     complete = subject.real[~np.isnan(subject.real).any(axis=1)]
     fits = {fit.name: fit for fit in column_fits(subject, {"real": subject.real, "synthetic": complete})}
     present = len(complete) / len(subject.real)
@@ -85,7 +85,7 @@ def test_lost_missing_values_count_in_the_hellinger_distance(regression):
 
 
 def test_the_rank_gap_is_spearmans_and_ignores_a_change_of_scale(regression):
-    subject = Subject.of(regression)
+    subject = JoinedModel.of(regression)
     income, shuffled = subject.twin.people.position("income"), subject.real.copy()
     shuffled[:, income] = np.random.default_rng(0).permutation(shuffled[:, income])
     before, after = (spearmanr(rows[:, income], rows[:, 0]).statistic for rows in (subject.real, shuffled))

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scfe.evaluation.joined_model import Subject
+from scfe.evaluation.joined_model import JoinedModel
 from scfe.evaluation.measures.counterfactuals import Answer, Case, mean, median
-from scfe.evaluation.measures.independent_models import Judge
+from scfe.evaluation.measures.independent_models import ReferenceModel
 from scfe.evaluation.results import Advice
 from scfe_alice.goal.parsing import Target, parse_goal
 from scfe_core.type_aliases import Bools, Floats
@@ -18,17 +18,17 @@ ENOUGH = 3
 _IDLE_SHARE = 1 / 20
 
 
-class Gauge(NamedTuple):
+class GoalScale(NamedTuple):
     """One person's goal, as a scale on which more is better."""
 
     target: Target
     must_fall: bool
 
     @classmethod
-    def of(cls, subject: Subject, case: Case) -> "Gauge":
-        return cls(case.target, bool(case.target.must_fall(subject.twin.outputs(case.values[None])[0])))
+    def of(cls, joined: JoinedModel, case: Case) -> "GoalScale":
+        return cls(case.target, bool(case.target.must_fall(joined.twin.outputs(case.values[None])[0])))
 
-    def anew(self, goal: str, present: float) -> "Gauge":
+    def anew(self, goal: str, present: float) -> "GoalScale":
         """With a goal in percent counted from another model's prediction."""
         outcome = self.target.outcome
         outputs = to_fixed(np.array([(present - outcome.centre) / outcome.scale]))
@@ -50,10 +50,14 @@ class Gauge(NamedTuple):
 
 
 def advice(
-    subject: Subject, cases: Sequence[Case], answers: Sequence[Answer], trees: Judge, again: Judge | None
+    joined: JoinedModel,
+    cases: Sequence[Case],
+    answers: Sequence[Answer],
+    trees: ReferenceModel,
+    again: ReferenceModel | None,
 ) -> Advice:
     each = [
-        _verdicts(subject, case, answer, trees, again)
+        _verdicts(joined, case, answer, trees, again)
         for case, answer in zip(cases, answers, strict=True)
         if len(answer.values)
     ]
@@ -72,17 +76,17 @@ def advice(
 
 
 def _verdicts(
-    subject: Subject, case: Case, answer: Answer, trees: Judge, again: Judge | None
+    joined: JoinedModel, case: Case, answer: Answer, trees: ReferenceModel, again: ReferenceModel | None
 ) -> dict[str, Floats | Bools]:
-    """For each of one person's options. A judge's first row is the person as they are."""
-    rows, gauge, scope = answer.values, Gauge.of(subject, case), subject.scope(case.values)
+    """For each of one person's options. A reference model's first row is the person as they are."""
+    rows, scale, scope = answer.values, GoalScale.of(joined, case), joined.scope(case.values)
     both, is_changed = np.vstack([case.values, rows]), differs(rows, case.values)
-    numbers = subject.numbers(both)
-    asked, by_trees = -gauge.standing(numbers)[0], gauge.standing(trees(both))
-    is_idle, is_spare = _idleness(subject, scope, gauge, answer)
+    numbers = joined.numbers(both)
+    asked, by_trees = -scale.standing(numbers)[0], scale.standing(trees(both))
+    is_idle, is_spare = _idleness(joined, scope, scale, answer)
     contains = (is_changed[:, None] >= is_changed).all(axis=2) & (answer.is_sure[:, None] <= answer.is_sure)
     verdicts: dict[str, Floats | Bools] = {
-        "meets_goal": case.target.is_met(subject.twin.outputs(rows)),
+        "meets_goal": case.target.is_met(joined.twin.outputs(rows)),
         "keeps_rules": scope.keeps(rows),
         "sure": answer.is_sure,
         "has_idle_change": is_idle,
@@ -92,25 +96,27 @@ def _verdicts(
         "half_gain_under_trees": by_trees[1:] - by_trees[0] >= asked / 2,
         "wrong_way_under_trees": by_trees[1:] < by_trees[0],
     }
-    if not subject.outcome.classes and numbers[0, 0]:
+    if not joined.outcome.classes and numbers[0, 0]:
         verdicts["gain"] = np.abs(numbers[1:, 0] / numbers[0, 0] - 1)
     if again:
         anew = again(both)
-        verdicts["survives_retraining"] = gauge.is_met(anew[1:])
+        verdicts["survives_retraining"] = scale.is_met(anew[1:])
         if case.target.is_relative:
-            verdicts["survives_as_asked_anew"] = gauge.anew(case.goal, anew[0, 0]).is_met(anew[1:])
+            verdicts["survives_as_asked_anew"] = scale.anew(case.goal, anew[0, 0]).is_met(anew[1:])
     return verdicts
 
 
-def _idleness(subject: Subject, scope: FeasibleSet, gauge: Gauge, answer: Answer) -> tuple[Bools, Bools]:
+def _idleness(
+    joined: JoinedModel, scope: FeasibleSet, scale: GoalScale, answer: Answer
+) -> tuple[Bools, Bools]:
     """Whether each option has an idle change, and whether it has one without which the goal is still met."""
     rows, is_idle, is_spare = answer.values, *np.zeros((2, len(answer.values)), bool)
     pairs = [(at, undone) for at, row in enumerate(rows) for undone in _undone(scope, row)]
     if pairs:
         owners, undone = (np.array(part) for part in zip(*pairs, strict=True))
-        whole, less = subject.numbers(rows)[owners], subject.numbers(undone)
-        gains = gauge.standing(whole) - gauge.standing(subject.numbers(scope.person[None]))
-        losses, is_met = gauge.standing(whole) - gauge.standing(less), gauge.is_met(less)
+        whole, less = joined.numbers(rows)[owners], joined.numbers(undone)
+        gains = scale.standing(whole) - scale.standing(joined.numbers(scope.person[None]))
+        losses, is_met = scale.standing(whole) - scale.standing(less), scale.is_met(less)
         is_as_sure = is_met & ((losses <= 0) | ~answer.is_sure[owners])
         is_idle[owners[is_as_sure | (np.abs(losses) < _IDLE_SHARE * gains)]] = True
         is_spare[owners[is_met]] = True

@@ -1,4 +1,4 @@
-"""Counterfactuals for a sample of people: ours, the paper's baselines, and one yardstick for them all."""
+"""Counterfactuals for a sample of people: ours, the paper's baselines, and the same measures for all."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from scfe.evaluation.joined_model import Subject
+from scfe.evaluation.joined_model import JoinedModel
 from scfe.evaluation.results import Quality
 from scfe_alice.goal.default_goal import suits_percent
 from scfe_alice.goal.parsing import Target, parse_goal
@@ -45,12 +45,12 @@ Explainer = Callable[[Case], Floats]
 """Gives up to K whole rows, without the outcome."""
 
 
-class Trial:
+class Benchmark:
     """Held-out people, so that neither the model nor a baseline's rows have seen them."""
 
-    def __init__(self, subject: Subject, people: int, goal: str | None = None) -> None:
+    def __init__(self, joined: JoinedModel, people: int, goal: str | None = None) -> None:
         """With a `goal`, only people who fall short of it take part."""
-        self._subject, twin = subject, subject.twin
+        self._joined, twin = joined, joined.twin
         present, trained = twin.people, twin.alice.rows
         held_out = (trained.table.ids[row] for row in trained.held_out)
         ids = [person for person in held_out if person in present.row_of][: _MOST_SEEN if goal else people]
@@ -58,18 +58,18 @@ class Trial:
             raise InputError("no held-out person is left since `refresh`", "run `scfe-alice prepare` again")
         rows = present.values[[present.row_of[person] for person in ids]]
         outputs = twin.outputs(rows)
-        self.goal, goals = _goals(subject, outputs) if goal is None else (goal, [goal] * len(ids))
+        self.goal, goals = _goals(joined, outputs) if goal is None else (goal, [goal] * len(ids))
         self.cases = [
             Case(person, row, own, target)
             for person, row, own, output in zip(ids, rows, goals, outputs, strict=True)
-            if not (target := parse_goal(own, subject.outcome).target(output)).is_met(output[None])[0]
+            if not (target := parse_goal(own, joined.outcome).target(output)).is_met(output[None])[0]
         ][:people]
         if not self.cases:
             raise InputError("every held-out person meets this goal already", "choose one that some miss")
 
     def answer(self, case: Case, candidates: Candidates = "sparse") -> Answer:
-        search = Search(**self._subject.alice.study.search.model_dump() | {"candidates": candidates})
-        found = self._subject.twin.explain(case.id, case.goal, K, search)
+        search = Search(**self._joined.alice.study.search.model_dump() | {"candidates": candidates})
+        found = self._joined.twin.explain(case.id, case.goal, K, search)
         reaches = found.target.is_met(found.outputs)  # the one that only comes nearest is no counterfactual
         return Answer(found.values[reaches], found.is_sure[reaches])
 
@@ -79,12 +79,12 @@ class Trial:
     def nearest_of(self, rows: Floats) -> Explainer:
         """The paper's baseline: the rows that meet the goal, by the same loss, with no constraints."""
         rows = rows[:, :-1]
-        outputs = self._subject.twin.outputs(rows)
+        outputs = self._joined.twin.outputs(rows)
 
         def explain(case: Case) -> Floats:
             valid = rows[case.target.is_met(outputs)]
-            subject = self._subject
-            costs = losses(subject.twin.schema, subject.rules, case.values, valid, subject.alice.study.loss)
+            joined = self._joined
+            costs = losses(joined.twin.schema, joined.rules, case.values, valid, joined.alice.study.loss)
             return valid[np.argsort(costs, kind="stable")[:K]]
 
         return explain
@@ -93,16 +93,16 @@ class Trial:
         """`answers` has each case's rows. Nothing is taken on trust: the model scores them again."""
         counts = np.array([len(rows) for rows in answers])
         answered = [(case, rows) for case, rows in zip(self.cases, answers, strict=True) if len(rows)]
-        each = [distances(self._subject.twin.schema, case.values, rows) for case, rows in answered]
-        changes = np.vstack([np.empty((0, self._subject.setup.column_count)), *each])
-        outputs = self._subject.twin.outputs
+        each = [distances(self._joined.twin.schema, case.values, rows) for case, rows in answered]
+        changes = np.vstack([np.empty((0, self._joined.setup.column_count)), *each])
+        outputs = self._joined.twin.outputs
         return Quality(
             found=counts.sum(),
             people_with_any=np.mean(counts > 0),
             people_with_all=np.mean(counts >= K),
             meets_goal=mean([met for case, rows in answered for met in case.target.is_met(outputs(rows))]),
             keeps_constraints=mean(
-                [kept for case, rows in answered for kept in self._subject.scope(case.values).keeps(rows)]
+                [kept for case, rows in answered for kept in self._joined.scope(case.values).keeps(rows)]
             ),
             mean_l0=mean((changes > 0).sum(axis=1)),
             median_l1=median(changes.sum(axis=1)),
@@ -115,7 +115,7 @@ class Trial:
 
     @property
     def real_neighbour_distance(self) -> float:
-        return self._neighbour_distance(self._subject.held_out[: K * len(self.cases)])
+        return self._neighbour_distance(self._joined.held_out[: K * len(self.cases)])
 
     def _neighbour_distance(self, rows: Floats) -> float:
         """The median, over `rows`, of the mean Euclidean distance to the nearest training rows."""
@@ -123,21 +123,21 @@ class Trial:
 
     @cached_property
     def _neighbours(self) -> NearestNeighbors:
-        return NearestNeighbors(n_neighbors=NEIGHBOURS).fit(self._points(self._subject.real))
+        return NearestNeighbors(n_neighbors=NEIGHBOURS).fit(self._points(self._joined.real))
 
     def _points(self, rows: Floats) -> Floats:
         """Another category differs in two indicators, and counts once."""
-        return self._subject.scaled(rows, indicator=0.5**0.5)
+        return self._joined.scaled(rows, indicator=0.5**0.5)
 
     def _spread(self, rows: Floats) -> float:
         """The mean L1 distance between two of one person's counterfactuals."""
-        total = sum(distances(self._subject.twin.schema, row, rows).sum() for row in rows)
+        total = sum(distances(self._joined.twin.schema, row, rows).sum() for row in rows)
         return float(total / (len(rows) * (len(rows) - 1)))
 
 
-def _goals(subject: Subject, outputs: Ints) -> tuple[str, list[str]]:
+def _goals(joined: JoinedModel, outputs: Ints) -> tuple[str, list[str]]:
     """The goal in words, and each person's as a user would type it."""
-    outcome = subject.outcome
+    outcome = joined.outcome
     if outcome.classes:
         runners_up = np.argsort(-outputs, axis=1, kind="stable")[:, 1]
         return "the second likeliest class", [outcome.classes[code] for code in runners_up]

@@ -10,23 +10,23 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from scfe.clear_twin import Twin
-from scfe.evaluation.joined_model import Subject
+from scfe.evaluation.joined_model import JoinedModel
 from scfe.rehearsal import Rehearsal
 from scfe_core.config.parties import DataPartyConfig
 from scfe_core.errors import InputError, StateError
 from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Floats
 
-Judge = Callable[[Floats], Floats]
-"""From the subject's rows, without the outcome, to numbers in the layout of its `Outcome.numbers`."""
+ReferenceModel = Callable[[Floats], Floats]
+"""From the joined rows, without the outcome, to numbers in the layout of its `Outcome.numbers`."""
 
 _SHAPING = {"link", "data", "columns", "relations", "knock_outs", "discover", "study", "policy", "device"}
 _FEW_SYNTHETIC_ROWS = {"synthesizer": "chain", "synthesizer_epochs": 1, "synthetic_rows": 100}
 
 
-def independent_trees(subject: Subject, **settings: Any) -> Judge:
+def independent_trees(joined: JoinedModel, **settings: Any) -> ReferenceModel:
     """scikit-learn's boosted trees, on the pooled training rows. They are told no `effect`."""
-    outcome, rows, schema = subject.outcome, subject.real, subject.twin.schema
+    outcome, rows, schema = joined.outcome, joined.real, joined.twin.schema
     is_category = np.array([column.kind == "category" for column in schema.columns])
 
     def features(values: Floats) -> Floats:
@@ -47,40 +47,40 @@ def independent_trees(subject: Subject, **settings: Any) -> Judge:
     return lambda values: np.asarray(classifier.predict_proba(features(values)) @ spread)
 
 
-def retrained(subject: Subject, folder: Path) -> Judge:
+def retrained(joined: JoinedModel, folder: Path) -> ReferenceModel:
     """The same study run again by real nodes in `folder`, or found there from an earlier call.
 
     It has new keys, which seed each party's own training, and another `seed`, which holds out other people.
     """
-    twin = _prepared_again(subject, folder)
-    fields = subject.twin.people.fields
-    order = [twin.outcome.classes.index(label) for label in subject.outcome.classes] or [0]
+    twin = _prepared_again(joined, folder)
+    fields = joined.twin.people.fields
+    order = [twin.outcome.classes.index(label) for label in joined.outcome.classes] or [0]
 
-    def judge(values: Floats) -> Floats:
+    def predict(values: Floats) -> Floats:
         rows = twin.schema.adopt(Table((), fields, values)).values
         return twin.numbers(rows)[:, order]
 
-    return judge
+    return predict
 
 
-def _prepared_again(subject: Subject, folder: Path) -> Twin:
+def _prepared_again(joined: JoinedModel, folder: Path) -> Twin:
     if (folder / "alice.yaml").exists():
         with suppress(StateError):
             return Rehearsal(folder)._twin()
     else:
-        hers, preparation = _settings(subject.alice), subject.setup.preparation
+        hers, preparation = _settings(joined.alice), joined.setup.preparation
         study = preparation.model_dump(mode="json", exclude_defaults=True) | _FEW_SYNTHETIC_ROWS
         hers["study"] = study | {"model": preparation.model, "seed": preparation.seed ^ 1}
-        if not (subject.alice.data.path and subject.bob.data.path):
+        if not (joined.alice.data.path and joined.bob.data.path):
             raise InputError("a retraining needs both tables as files", "export them, or leave out --goal")
         Rehearsal.create(
             folder,
-            subject.alice.data.path,
-            subject.bob.data.path,
-            id=subject.alice.data.id_name,
-            target=subject.outcome.column.name,
+            joined.alice.data.path,
+            joined.bob.data.path,
+            id=joined.alice.data.id_name,
+            target=joined.outcome.column.name,
             alice_settings=hers,
-            bob_settings=_settings(subject.bob),
+            bob_settings=_settings(joined.bob),
         )
     rehearsal, disabled = Rehearsal(folder), logging.root.manager.disable
     logging.disable(logging.WARNING)  # `prepare` has given these warnings once

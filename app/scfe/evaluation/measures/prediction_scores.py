@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.metrics import r2_score
 
-from scfe.evaluation.joined_model import Subject
+from scfe.evaluation.joined_model import JoinedModel
 from scfe.evaluation.results import ModelScores, Scores
 from scfe_alice.query.fall_back.predictions import outputs_alone
 from scfe_alice.validation.metrics import measured_in_clear
@@ -13,11 +13,11 @@ from scfe_joint.model.outcome import Outcome
 from scfe_joint.validation.shares.metric_sums import FEWEST
 
 
-def model_scores(subject: Subject, tick: Tick) -> ModelScores:
-    outcome, held_out, truth = subject.outcome, subject.held_out, subject.held_out[:, -1]
-    joint = subject.twin.outputs(held_out)
-    alone = outputs_alone(subject.twin.alice, held_out[:, : len(subject.setup.alice)], tick)
-    outcomes = subject.training[:, -1]
+def model_scores(joined: JoinedModel, tick: Tick) -> ModelScores:
+    outcome, held_out, truth = joined.outcome, joined.held_out, joined.held_out[:, -1]
+    joint = joined.twin.outputs(held_out)
+    alone = outputs_alone(joined.twin.alice, held_out[:, : len(joined.setup.alice)], tick)
+    outcomes = joined.training[:, -1]
     usual = outcome.column.encode(outcomes).mean(axis=0) if outcome.classes else outcomes.mean()
     with_bob, without = outcome.numbers(joint), outcome.numbers(alone)
     gain = main_score(outcome, truth, with_bob) - main_score(outcome, truth, without)

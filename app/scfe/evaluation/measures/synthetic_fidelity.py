@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_score
 
-from scfe.evaluation.joined_model import Subject
+from scfe.evaluation.joined_model import JoinedModel
 from scfe.evaluation.results import ColumnFit, Correlations, Gap, Source
 from scfe_core.tables.schema import Column, Schema
 from scfe_core.type_aliases import Cell, Floats
@@ -23,14 +23,14 @@ def hellinger(first: Floats, second: Floats) -> float:
     return float(np.linalg.norm(np.sqrt(first) - np.sqrt(second)) / np.sqrt(2))
 
 
-def column_fits(subject: Subject, sources: Mapping[Source, Floats]) -> tuple[ColumnFit, ...]:
+def column_fits(joined: JoinedModel, sources: Mapping[Source, Floats]) -> tuple[ColumnFit, ...]:
     fits = []
-    for at, column in enumerate(subject.schema.columns):
+    for at, column in enumerate(joined.schema.columns):
         shares = {source: _shares(column, rows[:, at]) for source, rows in sources.items()}
         fits.append(
             ColumnFit(
                 name=column.name,
-                owner="bob" if subject.is_bobs[at] else "alice",
+                owner="bob" if joined.is_bobs[at] else "alice",
                 kind=column.kind,
                 hellinger={s: hellinger(shares["real"], own) for s, own in shares.items() if s != "real"},
                 bins=_bins(column),
@@ -96,30 +96,30 @@ def _standardised(column: Column, cells: Floats) -> Floats:
     return np.asarray(centred[:, None] / centred.std())
 
 
-def correlations(subject: Subject, sources: Mapping[Source, Floats]) -> Correlations:
-    matrices = {source: associations(subject.schema, rows) for source, rows in sources.items()}
+def correlations(joined: JoinedModel, sources: Mapping[Source, Floats]) -> Correlations:
+    matrices = {source: associations(joined.schema, rows) for source, rows in sources.items()}
     made = [source for source in sources if source != "real"]
     return Correlations(
-        gaps={source: _gaps(subject, matrices[source] - matrices["real"]) for source in made},
-        rank_gaps={source: rank_gap(subject, sources["real"], sources[source]) for source in made},
+        gaps={source: _gaps(joined, matrices[source] - matrices["real"]) for source in made},
+        rank_gaps={source: rank_gap(joined, sources["real"], sources[source]) for source in made},
         matrices={source: matrix.tolist() for source, matrix in matrices.items()},
     )
 
 
-def rank_gap(subject: Subject, real: Floats, made: Floats) -> Gap:
+def rank_gap(joined: JoinedModel, real: Floats, made: Floats) -> Gap:
     """Across the parties: errors of Spearman's correlation, and of a category's association with ranks."""
-    is_number = [column.kind != "category" for column in subject.schema.columns]
+    is_number = [column.kind != "category" for column in joined.schema.columns]
     first, second = (
-        associations(subject.schema, np.where(is_number, rankdata(rows, axis=0, nan_policy="omit"), rows))
+        associations(joined.schema, np.where(is_number, rankdata(rows, axis=0, nan_policy="omit"), rows))
         for rows in (real, made)
     )
-    return _gaps(subject, second - first)["across"]
+    return _gaps(joined, second - first)["across"]
 
 
-def _gaps(subject: Subject, errors: Floats) -> dict[str, Gap]:
-    names = [column.name for column in subject.schema.columns]
+def _gaps(joined: JoinedModel, errors: Floats) -> dict[str, Gap]:
+    names = [column.name for column in joined.schema.columns]
     pairs = np.column_stack(np.triu_indices(len(names), 1))
-    at_bob = np.array(subject.is_bobs)[pairs].sum(axis=1)
+    at_bob = np.array(joined.is_bobs)[pairs].sum(axis=1)
     groups = {"alice": pairs[at_bob == 0], "bob": pairs[at_bob == 2], "across": pairs[at_bob == 1]}
 
     def gap(group: np.ndarray) -> Gap:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.model_selection import KFold
 from sklearn.svm import SVC, SVR
 
-from scfe.evaluation.joined_model import Subject
+from scfe.evaluation.joined_model import JoinedModel
 from scfe.evaluation.measures.prediction_scores import all_scores, main_score
 from scfe.evaluation.results import Usefulness
 from scfe_core.type_aliases import Floats
@@ -18,25 +18,25 @@ _NARROWEST = 14
 _VALIDATED_SHARE_OF_MOST = 0.2
 
 
-def usefulness(subject: Subject, rows: Floats) -> Usefulness:
-    most = int(math.sqrt(_KERNEL_WORK / max(_NARROWEST, subject.twin.schema.width)))
-    outcome, held_out = subject.outcome, subject.held_out
+def usefulness(joined: JoinedModel, rows: Floats) -> Usefulness:
+    most = int(math.sqrt(_KERNEL_WORK / max(_NARROWEST, joined.twin.schema.width)))
+    outcome, held_out = joined.outcome, joined.held_out
     rows, sample = rows[:most], rows[: int(_VALIDATED_SHARE_OF_MOST * most)]
     folds = [
-        main_score(outcome, sample[test, -1], _predictions(subject, sample[train], sample[test]))
+        main_score(outcome, sample[test, -1], _predictions(joined, sample[train], sample[test]))
         for train, test in KFold(FOLDS).split(sample)
     ]
     return Usefulness(
         rows=len(rows),
         cross_validation=np.mean(folds),
         cross_validation_spread=np.std(folds),
-        held_out=all_scores(outcome, held_out[:, -1], _predictions(subject, rows, held_out)),
+        held_out=all_scores(outcome, held_out[:, -1], _predictions(joined, rows, held_out)),
     )
 
 
-def _predictions(subject: Subject, training: Floats, tested: Floats) -> Floats:
-    outcome, labels = subject.outcome, training[:, -1]
-    known, asked = subject.scaled(training), subject.scaled(tested)
+def _predictions(joined: JoinedModel, training: Floats, tested: Floats) -> Floats:
+    outcome, labels = joined.outcome, training[:, -1]
+    known, asked = joined.scaled(training), joined.scaled(tested)
     if not outcome.classes:
         span = outcome.high - outcome.low
         fractions: Floats = SVR().fit(known, (labels - outcome.low) / span).predict(asked)

@@ -163,11 +163,11 @@ def named_qualities(evaluation: Evaluation) -> dict[str, Quality]:
     return {METHODS[method]: own for method, own in evaluation.counterfactuals.methods.items()}
 
 
-def trial_sentence(evaluation: Evaluation) -> str:
-    trial = evaluation.counterfactuals
+def goal_sentence(evaluation: Evaluation) -> str:
+    own = evaluation.counterfactuals
     return (
-        f"{trial.people} held-out people each ask for {trial.k} ways to reach the goal “{trial.goal}”. "
-        f"Real people lie {trial.real_neighbour_distance:.3f} from the real rows nearest to them."
+        f"{own.people} held-out people each ask for {own.k} ways to reach the goal “{own.goal}”. "
+        f"Real people lie {own.real_neighbour_distance:.3f} from the real rows nearest to them."
     )
 
 
@@ -187,7 +187,7 @@ def show_evaluation(evaluation: Evaluation) -> None:
     _show_grid(usefulness_grid(evaluation))
     show("A detection AUC of 0.5 means that boosted trees cannot tell those rows from held-out people.")
     show("\nCounterfactuals", "bold")
-    show(trial_sentence(evaluation))
+    show(goal_sentence(evaluation))
     _show_grid(quality_grid(named_qualities(evaluation), evaluation.counterfactuals.k))
     show("The last two are the paper's baselines, which see all the data and ignore the constraints.\n")
     advice = evaluation.counterfactuals.advice
