@@ -18,28 +18,28 @@ from typing import Any
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
+import pandas as pd
 import shap
+import yaml
 from sklearn.tree import DecisionTreeClassifier
 
 from scfe_core.config.sections.data import FileFormat
 from scfe_core.tables.loading import read_cells
-from scfe_core.type_aliases import Floats, Ints
+from scfe_core.type_aliases import Floats
 from scfe_sites.audit.reveal import DELTAS, attack_overfitted
 from scfe_sites.audit.run import audit
-from scfe_sites.config import Plan, SitePolicy
-from scfe_sites.coordinator.run import run_federation
+from scfe_sites.config import Plan
+from scfe_sites.coordinator.training import run_federation
 from scfe_sites.data.schema import PublicSchema, Rows
 from scfe_sites.data.table_reader import read_rows
-from scfe_sites.explanations.fastshap import mean_cosine
+from scfe_sites.explanations.fastshap import Explainer, mean_cosine
 from scfe_sites.rehearsal import SiteRehearsal, write_rehearsal
 from scfe_sites.results.federated_model import Release, load_release
-from scfe_sites.results.scores import score
+from scfe_sites.results.report import shapley_agreement
 from scfe_sites.training.differential_privacy.noise_schedule import Pace
 from scfe_sites.training.differential_privacy.noisy_histograms import synthetic_rows
-from scfe_sites.training.fedavg import first_net, warm_start
-from scfe_sites.training.local_step import train_alone
+from scfe_sites.training.fedavg import train_alone, warm_start
 from scfe_sites.training.networks import Classifier, encode
-from scfe_sites.training.objectives import objective
 
 ADULT_COLUMNS = (
     "age,workclass,fnlwgt,education,education_num,marital_status,occupation,relationship,race,sex,"
@@ -59,15 +59,23 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         print("|", " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells), "|", flush=True)
 
 
-def deal_unevenly(rows: Ints, outcomes: Floats, sites: int) -> list[Ints]:
+def allow_all_runs(rehearsal: SiteRehearsal) -> None:
+    for path in rehearsal.site_paths:
+        policy = {"max_epsilon": sum(EPSILONS), "allow_non_private": True}
+        path.write_text(yaml.safe_dump(yaml.safe_load(path.read_text()) | {"policy": policy}))
+
+
+def deal_unevenly(rehearsal: SiteRehearsal, target: str) -> None:
     """Each site gets 50 rows, and then a share of each class drawn from Dirichlet(0.5)."""
-    rng, floor = np.random.default_rng(0), 50 * sites
-    parts = [np.split(rows[:floor], sites)]
-    for outcome in np.unique(outcomes):
-        alike = rows[floor:][outcomes[floor:] == outcome]
-        cuts = np.cumsum(rng.dirichlet([0.5] * sites))[:-1] * len(alike)
-        parts.append(np.split(alike, cuts.astype(int)))
-    return [np.concatenate(share) for share in zip(*parts, strict=True)]
+    paths, rng = [path.with_name("data.csv") for path in rehearsal.site_paths], np.random.default_rng(0)
+    rows = pd.concat(pd.read_csv(path, dtype=str, na_filter=False) for path in paths)
+    rows = rows.sample(frac=1, random_state=0)
+    site_of = np.arange(len(rows)) // 50
+    for outcome in sorted(set(rows[target])):
+        alike = (np.arange(len(rows)) >= 50 * len(paths)) & (rows[target] == outcome).to_numpy()
+        site_of[alike] = rng.choice(len(paths), alike.sum(), p=rng.dirichlet([0.5] * len(paths)))
+    for site, path in enumerate(paths):
+        rows[site_of == site].to_csv(path, index=False)
 
 
 def run(rehearsal: SiteRehearsal, epsilon: float | None) -> Run:
@@ -78,15 +86,8 @@ def run(rehearsal: SiteRehearsal, epsilon: float | None) -> Run:
 
 def central_accuracy(schema: PublicSchema, members: Rows, held_out: Rows) -> float:
     """The same net on all rows in one place. The best of several settings, which favours the reference."""
-    inputs, goal, rng = (
-        encode(schema, members.values),
-        objective(schema, "model", None),
-        np.random.default_rng(0),
-    )
-    nets = (
-        train_alone(first_net(schema, "model", 0), inputs, members.labels, goal, p, rng)
-        for p in CENTRAL_PACES
-    )
+    rng = np.random.default_rng(0)
+    nets = (train_alone(schema, "model", None, members, pace, rng) for pace in CENTRAL_PACES)
     return max(
         float(np.mean(Classifier(schema, n).predict(held_out.values) == held_out.labels)) for n in nets
     )
@@ -110,9 +111,7 @@ def cosine_of_start(release: Release, held_out: Rows) -> float:
     start = warm_start(
         release.schema, "explainer", release.nets["surrogate"], attacker_rows(release, 20_000), 0
     )
-    return score(
-        Release(release.schema, release.summary, {**release.nets, "explainer": start}), held_out
-    ).cosine
+    return float(shapley_agreement(Explainer(release.explainer.game, start), held_out)["cosine"])
 
 
 def print_quality(runs: dict[str, Run], members: Rows, held_out: Rows) -> None:
@@ -223,16 +222,15 @@ def main() -> None:
     options = parser.parse_args()
     started = time.monotonic()
     frame = read_cells(options.table, FileFormat(names=options.names.split(",") if options.names else None))
-    policy = SitePolicy(max_epsilon=sum(EPSILONS), allow_non_private=True)
-    settings = {"source": options.table.name, "sites": options.sites, "epsilon": None, "policy": policy}
+    settings = {"source": options.table.name, "sites": options.sites, "epsilon": None}
     with tempfile.TemporaryDirectory() as folder:
         even = write_rehearsal(Path(folder, "even"), frame, options.target, **settings)
+        allow_all_runs(even)
         with even.running():
             print(f"Reading the table and starting the sites: {time.monotonic() - started:.0f} s")
             runs = {"no DP": run(even, None)} | {f"epsilon {e}": run(even, e) for e in EPSILONS}
-        uneven = write_rehearsal(
-            Path(folder, "uneven"), frame, options.target, deal=deal_unevenly, **settings
-        )
+        uneven = write_rehearsal(Path(folder, "uneven"), frame, options.target, **settings)
+        deal_unevenly(uneven, options.target)
         with uneven.running():
             runs["no DP, uneven sites"] = run(uneven, None)
         release = runs["no DP"][0]

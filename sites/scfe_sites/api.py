@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def train_sites(config: str | Path) -> dict[str, Any]:
     """Runs the coordinator's plan with running sites. Returns what `sites train --json` prints."""
-    from scfe_sites.coordinator.run import run_federation
+    from scfe_sites.coordinator.training import run_federation
 
     return run_federation(load_config(Path(config), CoordinatorConfig))
 

@@ -14,7 +14,7 @@ from scfe_sites.audit.run import audit, show_audit
 from scfe_sites.config import checked_epsilon
 from scfe_sites.rehearsal import SiteRehearsal, check_site_count, write_rehearsal
 from scfe_sites.results.federated_model import load_release
-from scfe_sites.results.report import show_report
+from scfe_sites.results.terminal import show_report
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,7 +41,7 @@ def run_sites_demo(
         with ExitStack() as nodes:
             with progress(f"Starting {sites} sites on {source}"):
                 nodes.enter_context(rehearsal.running())
-            from scfe_sites.coordinator.run import run_federation
+            from scfe_sites.coordinator.training import run_federation
 
             report = run_federation(rehearsal.coordinator)
         report["reveal"] = audit(rehearsal, load_release(rehearsal.coordinator.state))

@@ -7,7 +7,7 @@
              <- Answer, net
       Summarise, model ->
              <- LocalRules, histograms
-    Adjourn ->
+    EndRun ->
 
 Each task carries all that it needs, so a site that was away can dial back in at any round.
 """
@@ -58,7 +58,7 @@ class LocalRules(Answer):
     rules: tuple[Rule, ...] = Field(max_length=MAX_SITE_RULES)
 
 
-class Adjourn(Message):
+class EndRun(Message):
     pass
 
 

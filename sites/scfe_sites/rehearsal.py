@@ -1,6 +1,6 @@
 """A federation on one machine: a folder for the coordinator and one for each site, with fresh keys."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,16 +16,13 @@ from scfe_core.setup.create import create, refuse_existing
 from scfe_core.setup.init.config_writer import merged
 from scfe_core.setup.role import Draft
 from scfe_core.state.files import write_atomically
-from scfe_core.type_aliases import Floats, Ints
+from scfe_core.type_aliases import Ints
 from scfe_sites.config import MAX_SITES, SCHEMA_NAME, CoordinatorConfig, SiteConfig, SitePolicy
 from scfe_sites.coordinator.setup import COORDINATOR
 from scfe_sites.site.setup import SITE
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Dealer = Callable[[Ints, Floats, int], list[Ints]]
-"""Shares out the shuffled training rows, given their outcomes' codes and the number of sites."""
 
 _HELD_OUT_SHARE = 0.2
 _TIMEOUT = 120
@@ -67,25 +64,13 @@ class SiteRehearsal:
             yield
 
 
-def deal_evenly(rows: Ints, outcomes: Floats, sites: int) -> list[Ints]:
-    return np.array_split(rows, sites)
-
-
 def check_site_count(sites: int) -> None:
     if not 2 <= sites <= MAX_SITES:
         raise InputError(f"a federation has 2 to {MAX_SITES} sites")
 
 
 def write_rehearsal(
-    folder: Path,
-    frame: "pd.DataFrame",
-    target: str,
-    *,
-    source: str,
-    sites: int,
-    epsilon: float | None,
-    policy: SitePolicy | None = None,
-    deal: Dealer = deal_evenly,
+    folder: Path, frame: "pd.DataFrame", target: str, *, source: str, sites: int, epsilon: float | None
 ) -> SiteRehearsal:
     """The coordinator gets a fifth of the rows. The schema is drafted from those, not from a site's."""
     from scfe_sites.data.schema_draft import draft_schema, load_sample, numbered, schema_text
@@ -99,7 +84,7 @@ def write_rehearsal(
     order = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(outcomes)))
     held_out, training = np.split(order, [int(_HELD_OUT_SHARE * len(order))])
     schema = draft_schema(loaded.table.take(held_out), loaded.target)
-    shares = deal(training, outcomes[training], sites)
+    shares = np.array_split(training, sites)
     if min(map(len, shares)) < MIN_TRAINING_ROWS:
         raise InputError(
             f"{source} has {len(training)} rows to train on, and each site needs {MIN_TRAINING_ROWS}",
@@ -111,16 +96,10 @@ def write_rehearsal(
         table = frame.iloc[np.sort(rows)].to_csv(index=False)
         return {name: table.encode(), SCHEMA_NAME: schema_text(schema).encode()}
 
-    hers = rehearsal.coordinator_path.parent
     changes = {"timeout": _TIMEOUT, "held_out": {"path": "held-out.csv", "id": id_name}}
-    create(
-        COORDINATOR,
-        hers,
-        Draft(merged(COORDINATOR.settings(epsilon), changes), files("held-out.csv", held_out)),
-    )
-    policy = policy or (
-        SitePolicy(allow_non_private=True) if epsilon is None else SitePolicy(max_epsilon=epsilon)
-    )
+    draft = Draft(merged(COORDINATOR.settings(epsilon), changes), files("held-out.csv", held_out))
+    create(COORDINATOR, rehearsal.coordinator_path.parent, draft)
+    policy = SitePolicy(allow_non_private=True) if epsilon is None else SitePolicy(max_epsilon=epsilon)
     for home, rows, address in zip(homes, shares, free_addresses(sites), strict=True):
         settings = merged(SITE.settings(address, Path("data.csv"), id_name, policy), {"timeout": _TIMEOUT})
         config = create(SITE, home, Draft(settings, files("data.csv", rows)), address)

@@ -12,7 +12,7 @@ from scfe_core.wire.identity import create_identity
 from scfe_sites.config import SitePolicy
 from scfe_sites.coordinator import training
 from scfe_sites.coordinator.delivery import deliver
-from scfe_sites.coordinator.site_sessions import Connector, Roster
+from scfe_sites.coordinator.site_sessions import Connector, SiteSessions
 from scfe_sites.messages import Answer, Proposal, Round, receive_net, send_net
 from scfe_sites.results.federated_model import load_release
 from scfe_sites.site import server
@@ -48,14 +48,14 @@ def test_a_private_run_spends_its_epsilon_once(tmp_path, monkeypatch):
 
     monkeypatch.setattr(server, "grow_tree", watched)
     with serving(rehearsal.sites):
-        release, attendance = training.train(config)
+        release, sites = training.train(config)
     with serving(rehearsal.sites), pytest.raises(PeerError, match=r"site-1 refused: .* its policy allows 2"):
         training.train(config)
     assert 1.95 < release.summary.epsilon_spent <= 2
     assert np.array_equal(release.histograms, release.histograms.round())
     assert release.histograms.min() < 0
-    for site, told in zip(rehearsal.sites, attendance, strict=True):
-        assert Account(site.state, site.policy).spent() == told.epsilon_spent
+    for site, told in zip(rehearsal.sites, sites, strict=True):
+        assert Account(site.state, site.policy).spent() == told["epsilon_spent"]
         assert [entry.action for entry in ledger_in(site.state).entries()] == [
             "row count",
             *["model weights"] * 2,
@@ -75,13 +75,13 @@ def test_the_row_count_is_noised_charged_once_and_alone_sets_the_schedule(tmp_pa
 
     def counts_told(deviations):
         monkeypatch.setattr(gaussian_noise, "os_normal", lambda shape: np.full(shape, deviations))
-        with serving(rehearsal.sites), Roster(Connector(config), config, proposal) as roster:
-            roster.assemble()
-            return [answer.rows for answer, _ in one_round(roster, schema).values()]
+        with serving(rehearsal.sites), SiteSessions(Connector(config), config, proposal) as sessions:
+            sessions.connect()
+            return [answer.rows for answer, _ in one_round(sessions, schema).values()]
 
     monkeypatch.setattr(server, "local_step", watched)
-    with serving(rehearsal.sites), Roster(Connector(config), config, proposal) as roster:
-        roster.assemble()
+    with serving(rehearsal.sites), SiteSessions(Connector(config), config, proposal) as sessions:
+        sessions.connect()
     assert [ledger_in(site.state).entries() for site in rehearsal.sites] == [[], []]
     told = round(320 + 2 * costs_of(config.plan, 1).count.noise_multiplier)
     assert told > 340
@@ -96,9 +96,9 @@ def test_an_absent_site_is_left_out_and_gets_the_model_later(tmp_path):
     rehearsal = rehearse(tmp_path)
     config, (*present, absent) = coordinator(rehearsal, timeout=3), rehearsal.sites
     with serving(present):
-        release, attendance = training.train(config)
+        release, sites = training.train(config)
         assert deliver(config, release) == {"site-1": True, "site-2": True, "site-3": False}
-    assert [(site.rows, site.rounds_missed) for site in attendance] == [(160, 0), (160, 0), (None, 5)]
+    assert [(site["rows"], site["rounds_missed"]) for site in sites] == [(160, 0), (160, 0), (None, 5)]
     with pytest.raises(StateError, match="no federated model"):
         load_release(absent.state)
     with serving([absent]):
@@ -135,23 +135,23 @@ def test_a_site_that_fails_in_a_round_is_left_out_and_comes_back(tmp_path, monke
     config = coordinator(rehearsal)
     with serving(rehearsal.sites):
         schema = server.Site(rehearsal.sites[0]).schema
-        with Roster(
+        with SiteSessions(
             Connector(config), config, Proposal(model=RUN, schema_digest=schema.digest, plan=config.plan)
-        ) as roster:
-            roster.assemble()
-            sizes = [len(one_round(roster, schema)) for _ in range(2)]
-            while len(one_round(roster, schema)) < 3:
-                assert sum(roster.missed.values()) < 300
+        ) as sessions:
+            sessions.connect()
+            sizes = [len(one_round(sessions, schema)) for _ in range(2)]
+            while len(one_round(sessions, schema)) < 3:
+                assert sum(sessions.missed.values()) < 300
                 time.sleep(0.05)
     assert sizes == [3, 2]
 
 
-def one_round(roster, schema):
+def one_round(sessions, schema):
     def request(link):
         link.send(Round(stage="model", number=0))
         send_net(link, "model", fedavg.first_net(schema, "model", 0))
 
-    return roster.ask(request, lambda link: (link.receive(Answer), receive_net(link, schema, "model")))
+    return sessions.ask(request, lambda link: (link.receive(Answer), receive_net(link, schema, "model")))
 
 
 def test_a_late_site_ends_the_run_below_the_minimum(tmp_path, monkeypatch):
@@ -194,7 +194,7 @@ def test_a_site_takes_part_in_one_run_at_a_time(tmp_path):
         [changed(s, timeout=2) for s in rehearsal.sites],
     )
     proposal = Proposal(model=RUN, schema_digest=server.Site(sites[0]).schema.digest, plan=config.plan)
-    with serving(sites), Roster(Connector(config), config, proposal) as first:
-        first.assemble()
+    with serving(sites), SiteSessions(Connector(config), config, proposal) as first:
+        first.connect()
         with pytest.raises(PeerError, match="busy with another run"):
             training.train(config)

@@ -9,10 +9,8 @@ from scfe_sites.data.schema import Rows
 from scfe_sites.explanations.fastshap import Explainer
 from scfe_sites.explanations.rules import Rule, RuleList
 from scfe_sites.training.differential_privacy.noise_schedule import Pace
-from scfe_sites.training.fedavg import first_net
-from scfe_sites.training.local_step import train_alone
-from scfe_sites.training.networks import STAGES, TEACHER, Classifier, Game, encode
-from scfe_sites.training.objectives import objective
+from scfe_sites.training.fedavg import train_alone
+from scfe_sites.training.networks import STAGES, TEACHER, Classifier, Game
 from tests.support.sites import SCHEMA, rows
 
 
@@ -26,11 +24,10 @@ MEMBERS = coin_tosses(80, 1)
 @pytest.fixture(scope="module")
 def leaky():
     """A pipeline that has learnt random outcomes by heart."""
-    nets, rng, inputs = {}, np.random.default_rng(0), encode(SCHEMA, MEMBERS.values)
+    nets, rng = {}, np.random.default_rng(0)
     for stage, steps in zip(STAGES, (500, 800, 20), strict=True):
-        goal = objective(SCHEMA, stage, nets.get(TEACHER.get(stage)))
-        start = first_net(SCHEMA, stage, 0)
-        nets[stage] = train_alone(start, inputs, MEMBERS.labels, goal, Pace(steps, 80, 0.01), rng)
+        teacher = nets.get(TEACHER.get(stage))
+        nets[stage] = train_alone(SCHEMA, stage, teacher, MEMBERS, Pace(steps, 80, 0.01), rng)
     places = Bins.of(SCHEMA).place(MEMBERS.values)
     one_each = [
         Rule(premise={at: 1 << place for at, place in enumerate(row)}, label=label)
@@ -51,7 +48,7 @@ def test_each_attack_catches_members_and_nobody_else(leaky, side):
 
     def auc(members):
         trial, is_member = balanced(members, coin_tosses(2000, 3), 2000, rng)
-        return metrics(attack.suspicion(trial), is_member)[METRICS.index("auc")]
+        return metrics(attack.membership(trial), is_member)[METRICS.index("auc")]
 
     assert auc(MEMBERS) > 0.6
     assert auc(coin_tosses(2000, 4)) == pytest.approx(0.5, abs=0.04)
@@ -60,14 +57,14 @@ def test_each_attack_catches_members_and_nobody_else(leaky, side):
 def test_the_figures_are_scikit_learns():
     rng = np.random.default_rng(0)
     is_member = np.arange(1000) < 500
-    suspicion = (rng.random(1000) * 0.8 + 0.2 * is_member).round(2)
-    guesses = suspicion > 0.5
-    false_rates, true_rates, _ = reference.roc_curve(is_member, suspicion, drop_intermediate=False)
-    assert metrics(suspicion, is_member) == pytest.approx(
+    membership = (rng.random(1000) * 0.8 + 0.2 * is_member).round(2)
+    guesses = membership > 0.5
+    false_rates, true_rates, _ = reference.roc_curve(is_member, membership, drop_intermediate=False)
+    assert metrics(membership, is_member) == pytest.approx(
         [
             reference.accuracy_score(is_member, guesses),
             *reference.precision_recall_fscore_support(is_member, guesses, average="binary")[:3],
-            reference.roc_auc_score(is_member, suspicion),
+            reference.roc_auc_score(is_member, membership),
             true_rates[false_rates <= 0.01].max(),
         ]
     )

@@ -16,7 +16,7 @@ _LEAST_PROBABILITY = 1e-30
 
 
 class Attack:
-    """Labels the attacker's rows by the subject, trains shadows on known halves, then a judge per class."""
+    """Trains shadows on rows that the subject has labelled, and on them an attack model per class."""
 
     def __init__(
         self, subject: Subject, attacker_values: Floats, classes: int, rng: np.random.Generator
@@ -30,20 +30,20 @@ class Attack:
             seen.append(labelled.take(rng.permutation(len(labelled))[: 2 * size]))
             evidence.append(self._evidence(subject.imitate(seen[-1].take(np.arange(size)), rng), seen[-1]))
         was_in, labels = np.tile(np.arange(2 * size) < size, _SHADOWS), Rows.join(seen).labels
-        self._judges = {
+        self._attack_models = {
             label: make_pipeline(
                 StandardScaler(), LogisticRegression(class_weight="balanced", max_iter=500)
             ).fit(np.vstack(evidence)[labels == label], was_in[labels == label])
             for label in np.intersect1d(labels[was_in], labels[~was_in])
         }
 
-    def suspicion(self, rows: Rows) -> Floats:
+    def membership(self, rows: Rows) -> Floats:
         """For each row, the attacker's probability that it was trained on."""
-        evidence, suspicion = self._evidence(self._subject.outputs, rows), np.full(len(rows), 0.5)
-        for label, judge in self._judges.items():
+        evidence, membership = self._evidence(self._subject.outputs, rows), np.full(len(rows), 0.5)
+        for label, attack_model in self._attack_models.items():
             if (chosen := rows.labels == label).any():
-                suspicion[chosen] = judge.predict_proba(evidence[chosen])[:, 1]
-        return suspicion
+                membership[chosen] = attack_model.predict_proba(evidence[chosen])[:, 1]
+        return membership
 
     def _evidence(self, outputs: Outputs, rows: Rows) -> Floats:
         seen, is_true = outputs(rows.values), rows.labels[:, None] == np.arange(self._classes)
@@ -66,17 +66,17 @@ def balanced(members: Rows, others: Rows, most: int, rng: np.random.Generator) -
     return Rows.join([members.take(inside), others.take(outside)]), np.arange(2 * len(inside)) < len(inside)
 
 
-def metrics(suspicion: Floats, is_member: Bools) -> Floats:
+def metrics(membership: Floats, is_member: Bools) -> Floats:
     """In the order of `METRICS`."""
-    inside, outside = suspicion[is_member], np.sort(suspicion[~is_member])
-    caught, wronged = np.count_nonzero(inside > 0.5), np.count_nonzero(outside > 0.5)
+    inside, outside = membership[is_member], np.sort(membership[~is_member])
+    true_positives, false_positives = np.count_nonzero(inside > 0.5), np.count_nonzero(outside > 0.5)
     below, at_most = np.searchsorted(outside, inside, "left"), np.searchsorted(outside, inside, "right")
     return np.array(
         [
-            (caught + len(outside) - wronged) / len(suspicion),
-            caught / (caught + wronged or 1),
-            caught / len(inside),
-            2 * caught / (caught + wronged + len(inside)),
+            (true_positives + len(outside) - false_positives) / len(membership),
+            true_positives / (true_positives + false_positives or 1),
+            true_positives / len(inside),
+            2 * true_positives / (true_positives + false_positives + len(inside)),
             (below + at_most).mean() / (2 * len(outside)),
             np.mean(inside > outside[-1 - len(outside) // 100]),
         ]

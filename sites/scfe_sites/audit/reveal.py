@@ -17,10 +17,8 @@ from scfe_sites.audit.shadow_models import attributions_subject, model_subject, 
 from scfe_sites.data.schema import PublicSchema, Rows
 from scfe_sites.results.federated_model import Release
 from scfe_sites.training.differential_privacy.noise_schedule import Pace
-from scfe_sites.training.fedavg import first_net
-from scfe_sites.training.local_step import train_alone
-from scfe_sites.training.networks import Classifier, encode
-from scfe_sites.training.objectives import objective
+from scfe_sites.training.fedavg import train_alone
+from scfe_sites.training.networks import Classifier
 
 Figures = dict[str, Any]
 DELTAS = METRICS[:5]
@@ -43,9 +41,9 @@ def reveal(
         "attributions": attributions_subject(release.explainer),
     }
     attacks = {name: Attack(s, attacker_values, len(schema.classes), rng) for name, s in subjects.items()}
-    rows, is_member = _trial(members, outsiders, rng)
+    rows, is_member = _balanced_rows(members, outsiders, rng)
     draws = dict(
-        zip(attacks, _resampled([a.suspicion(rows) for a in attacks.values()], is_member, rng), strict=True)
+        zip(attacks, _resampled([a.membership(rows) for a in attacks.values()], is_member, rng), strict=True)
     )
     figures: Figures = {"members": len(rows) // 2} | {
         name: _figures(draws[name], METRICS) for name in attacks
@@ -54,7 +52,9 @@ def reveal(
         figures[name]["delta"] = _figures(draws[name] - draws["model"], DELTAS)
     figures["controls"] = {
         "overfitted": attack_overfitted(schema, Rows.join([members, outsiders]), attacker_values, rng),
-        "random_membership": _judge(attacks["model"], *_halves(outsiders, len(outsiders) // 2, rng), rng),
+        "random_membership": _scored(
+            attacks["model"], *_random_split(outsiders, len(outsiders) // 2, rng), rng
+        ),
     }
     return figures
 
@@ -69,34 +69,35 @@ def attack_overfitted(
     """Trains for long on few rows. With some outcomes redrawn, even an easy table is learnt by heart."""
     redrawn = rng.integers(len(schema.classes), size=len(rows))
     rows = Rows(rows.values, np.where(rng.random(len(rows)) < noise, redrawn, rows.labels))
-    members, outsiders = _halves(rows, min(_CONTROL_ROWS, len(rows) // 2), rng)
-    inputs, goal = encode(schema, members.values), objective(schema, "model", None)
-    net = train_alone(first_net(schema, "model", 0), inputs, members.labels, goal, _OVERFITTING, rng)
+    members, outsiders = _random_split(rows, min(_CONTROL_ROWS, len(rows) // 2), rng)
+    net = train_alone(schema, "model", None, members, _OVERFITTING, rng)
     attack = Attack(model_subject(Classifier(schema, net)), attacker_values, len(schema.classes), rng)
-    return _judge(attack, members, outsiders, rng)
+    return _scored(attack, members, outsiders, rng)
 
 
-def _halves(rows: Rows, first: int, rng: np.random.Generator) -> tuple[Rows, Rows]:
+def _random_split(rows: Rows, first: int, rng: np.random.Generator) -> tuple[Rows, Rows]:
     order = rng.permutation(len(rows))
     return rows.take(order[:first]), rows.take(order[first:])
 
 
-def _trial(members: Rows, outsiders: Rows, rng: np.random.Generator) -> tuple[Rows, Bools]:
+def _balanced_rows(members: Rows, outsiders: Rows, rng: np.random.Generator) -> tuple[Rows, Bools]:
     rows, is_member = balanced(members, outsiders, _MOST_ROWS, rng)
     if len(rows) < _FEWEST_ROWS:
         raise InputError("too few held-out rows share a class with the training rows to measure an attack")
     return rows, is_member
 
 
-def _judge(attack: Attack, members: Rows, outsiders: Rows, rng: np.random.Generator) -> Figures:
-    rows, is_member = _trial(members, outsiders, rng)
-    return _figures(_resampled([attack.suspicion(rows)], is_member, rng)[0], METRICS)
+def _scored(attack: Attack, members: Rows, outsiders: Rows, rng: np.random.Generator) -> Figures:
+    rows, is_member = _balanced_rows(members, outsiders, rng)
+    return _figures(_resampled([attack.membership(rows)], is_member, rng)[0], METRICS)
 
 
-def _resampled(suspicions: Sequence[Floats], is_member: Bools, rng: np.random.Generator) -> list[Floats]:
+def _resampled(memberships: Sequence[Floats], is_member: Bools, rng: np.random.Generator) -> list[Floats]:
     """Each attack's metrics, on all rows and then on resamples. These are shared, so deltas are paired."""
     samples = list(resampled([np.flatnonzero(is_member), np.flatnonzero(~is_member)], _RESAMPLES, rng))
-    return [np.array([metrics(suspicion[at], is_member[at]) for at in samples]) for suspicion in suspicions]
+    return [
+        np.array([metrics(membership[at], is_member[at]) for at in samples]) for membership in memberships
+    ]
 
 
 def _figures(draws: Floats, names: Sequence[str]) -> Figures:

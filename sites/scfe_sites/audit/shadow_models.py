@@ -12,10 +12,8 @@ from scfe_sites.data.schema import PublicSchema, Rows
 from scfe_sites.explanations.fastshap import Explainer
 from scfe_sites.explanations.rules import RuleList
 from scfe_sites.training.differential_privacy.noise_schedule import Pace
-from scfe_sites.training.fedavg import first_net
-from scfe_sites.training.local_step import train_alone
+from scfe_sites.training.fedavg import train_alone
 from scfe_sites.training.networks import Classifier, Game, Net, Stage, encode
-from scfe_sites.training.objectives import objective
 
 Outputs = Callable[[Floats], Floats]
 """From rows to what the attacker sees of each: a probability per class, and then anything else."""
@@ -84,5 +82,4 @@ def attributions_subject(explainer: Explainer) -> Subject:
 def _train(
     schema: PublicSchema, stage: Stage, teacher: Net | None, rows: Rows, rng: np.random.Generator
 ) -> Net:
-    start, goal = first_net(schema, stage, int(rng.integers(2**31))), objective(schema, stage, teacher)
-    return train_alone(start, encode(schema, rows.values), rows.labels, goal, _SHADOW_PACE[stage], rng)
+    return train_alone(schema, stage, teacher, rows, _SHADOW_PACE[stage], rng, int(rng.integers(2**31)))

@@ -10,6 +10,7 @@ from scfe_core.cli.options import AsJson, ConfigFile, OlderModel
 from scfe_core.errors import PeerError
 from scfe_core.setup import options as option
 from scfe_core.setup.commands import add_setup_commands
+from scfe_sites.results.terminal import show_report
 
 if TYPE_CHECKING:
     from scfe_sites.config import CoordinatorConfig
@@ -60,25 +61,18 @@ def train(
         plan = settings.plan.model_copy(update={"epsilon": checked_epsilon(epsilon)})
         settings = settings.model_copy(update={"plan": plan})
 
-    from scfe_sites.coordinator.run import run_federation
-    from scfe_sites.results.report import show_report
+    from scfe_sites.coordinator.training import run_federation
 
     report = run_federation(settings)
     show_report(report, as_json)
     if not as_json:
-        show()
-        show_table(
-            ["Site", "Rows (noisy)" if settings.plan.epsilon else "Rows", "Rounds missed", "Has the model"],
-            (
-                [
-                    site["name"],
-                    site["rows"] or "",
-                    site["rounds_missed"],
-                    "yes" if site["delivered"] else "no",
-                ]
-                for site in report["sites"]
-            ),
+        rows = (
+            [site["name"], site["rows"] or "", site["rounds_missed"], "yes" if site["delivered"] else "no"]
+            for site in report["sites"]
         )
+        count = "Rows (noisy)" if settings.plan.epsilon else "Rows"
+        show()
+        show_table(["Site", count, "Rounds missed", "Has the model"], rows)
 
 
 @app.command()
@@ -98,6 +92,6 @@ def deliver(config: ConfigFile, model: OlderModel = None) -> None:
 def rules(config: ConfigFile, model: OlderModel = None, as_json: AsJson = False) -> None:
     """Print the merged rules, offline."""
     from scfe_sites.results.federated_model import load_release
-    from scfe_sites.results.report import describe, show_report
+    from scfe_sites.results.report import describe
 
     show_report(describe(load_release(_load(config).state, model)), as_json)

@@ -15,11 +15,11 @@ log = logging.getLogger(__name__)
 
 def deliver(config: CoordinatorConfig, release: Release) -> dict[str, bool]:
     """Whether each trusted site has stored it."""
-    dialler = Connector(config)
+    connector = Connector(config)
 
-    def hand_over(site: Contact) -> bool:
+    def send_to(site: Contact) -> bool:
         try:
-            with dialler.link_to(site, patience=0) as link:
+            with connector.link_to(site, patience=0) as link:
                 link.send(Delivery(schema_digest=release.schema.digest, summary=release.summary))
                 for stage in STAGES:
                     send_net(link, stage, release.nets[stage])
@@ -29,5 +29,5 @@ def deliver(config: CoordinatorConfig, release: Release) -> dict[str, bool]:
             return False
         return True
 
-    calls = {site.name: in_background(hand_over, site) for site in dialler.contacts}
+    calls = {site.name: in_background(send_to, site) for site in connector.contacts}
     return {name: call.result() for name, call in calls.items()}

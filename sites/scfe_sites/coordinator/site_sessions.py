@@ -7,17 +7,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from types import TracebackType
 from typing import Self, TypeVar
 
 from scfe_core.errors import InputError, PeerError, PeerRefusedError
 from scfe_core.randomness import random_bytes
-from scfe_core.wire.identity import read_card
 from scfe_core.wire.link import Link
 from scfe_core.wire.session import Session
-from scfe_core.wire.tls import Contact, Endpoint
+from scfe_core.wire.tls import Contact, Endpoint, contact
 from scfe_sites.config import MAX_SITES, CoordinatorConfig
-from scfe_sites.messages import Adjourn, Admission, Proposal
+from scfe_sites.messages import Admission, EndRun, Proposal
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -28,7 +26,7 @@ class Connector:
 
     def __init__(self, config: CoordinatorConfig) -> None:
         self.contacts = _contacts(config)
-        self._endpoint = Endpoint("alice", config.key, config.certificate, [c.card for c in self.contacts])
+        self._endpoint = Endpoint.of(config)
         self._timeout = config.timeout
 
     @contextmanager
@@ -41,93 +39,89 @@ class Connector:
 
 
 def _contacts(config: CoordinatorConfig) -> list[Contact]:
-    paths = sorted(config.sites.glob("*.card"))
-    if not config.min_sites <= len(paths) <= MAX_SITES:
+    peers = config.peer_cards
+    if not config.min_sites <= len(peers) <= MAX_SITES:
         raise InputError(
-            f"a run needs {config.min_sites} to {MAX_SITES} sites, and {config.sites} lists {len(paths)}",
+            f"a run needs {config.min_sites} to {MAX_SITES} sites, and {config.sites} lists {len(peers)}",
             "add each site's card with `scfe-alice sites trust`",
         )
-    if strangers := config.addresses.keys() - {path.stem for path in paths}:
-        raise InputError(f"`addresses` names `{min(strangers)}`, but {config.sites} holds no such card")
+    if unknown := config.addresses.keys() - peers.keys():
+        raise InputError(f"`addresses` names `{min(unknown)}`, but {config.sites} holds no such card")
     contacts: dict[bytes, Contact] = {}
-    for path in paths:
-        card = read_card(path, "site")
-        if (address := config.addresses.get(path.stem, card.address)) is None:
-            raise InputError(f"{path} holds no address", f"set addresses.{path.stem}")
-        if card.der in contacts:
-            raise InputError(f"{path} is the same card as {contacts[card.der].name}'s", "remove one")
-        contacts[card.der] = Contact(path.stem, card, address)
+    for name, peer in peers.items():
+        site = contact(config, name)
+        if twin := contacts.get(site.card.der):
+            raise InputError(f"{peer.path} is the same card as {twin.name}'s", "remove one")
+        contacts[site.card.der] = site
     return list(contacts.values())
 
 
 @dataclass(frozen=True)
-class _Seat:
+class _SiteSession:
     link: Link
     closing: ExitStack
 
-    def leave(self, error: BaseException | None) -> None:
+    def close(self, error: BaseException | None) -> None:
         if error:
             self.closing.__exit__(type(error), error, None)
             return
         with suppress(PeerError), self.closing:
-            self.link.send(Adjourn())
+            self.link.send(EndRun())
 
 
-class Roster:
+class SiteSessions:
     """An absent site is dialled in the background, and takes part again from the round after it answers."""
 
-    def __init__(self, dialler: Connector, config: CoordinatorConfig, proposal: Proposal) -> None:
-        self.missed = dict.fromkeys((site.name for site in dialler.contacts), 0)
+    def __init__(self, connector: Connector, config: CoordinatorConfig, proposal: Proposal) -> None:
+        self.missed = dict.fromkeys((site.name for site in connector.contacts), 0)
         """The number of rounds that went on without each site."""
-        self._connector, self._config, self._proposal = dialler, config, proposal
-        self._invited = dialler.contacts
-        self._seats: dict[str, _Seat] = {}
-        self._calls: dict[str, Future[_Seat]] = {}
+        self._connector, self._config, self._proposal = connector, config, proposal
+        self._invited = connector.contacts
+        self._sessions: dict[str, _SiteSession] = {}
+        self._calls: dict[str, Future[_SiteSession]] = {}
         self._absent: dict[str, PeerError] = {}
         self._has_ended = threading.Event()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         self._has_ended.set()
 
-        def send_away(call: Future[_Seat]) -> None:
+        def close_once_open(call: Future[_SiteSession]) -> None:
             if call.exception() is None:
-                call.result().leave(error)
+                call.result().close(error)
 
         for call in self._calls.values():
-            call.add_done_callback(send_away)
-        for seat in self._seats.values():
-            seat.leave(error)
+            call.add_done_callback(close_once_open)
+        for session in self._sessions.values():
+            session.close(error)
 
-    def assemble(self) -> None:
+    def connect(self) -> None:
         """Waits for every site to admit the run, refuse it or stay away. Nothing is spent until then."""
-        self._call_the_absent()
+        self._dial_absent_sites()
         wait(self._calls.values())
-        self._seat_the_arrived()
-        self._require_enough()
+        self._add_answered_calls()
+        self._require_min_sites()
         self._invited = [
             site
             for site in self._invited
-            if site.name in self._seats or not isinstance(self._absent[site.name], PeerRefusedError)
+            if site.name in self._sessions or not isinstance(self._absent[site.name], PeerRefusedError)
         ]
 
     def ask(self, request: Callable[[Link], None], reply: Callable[[Link], T]) -> dict[str, T]:
         """One round: all sites work at once, and one that fails or is late is left out."""
-        self._seat_the_arrived()
-        self._call_the_absent()
-        for name, seat in list(self._seats.items()):
-            with self._dropping(name):
-                request(seat.link)
+        self._add_answered_calls()
+        self._dial_absent_sites()
+        for name, session in list(self._sessions.items()):
+            with self._dropping_on_error(name):
+                request(session.link)
         deadline, replies = time.monotonic() + self._config.round_timeout, {}
-        for name, seat in sorted(self._seats.items()):
-            with self._dropping(name):
-                self._await(seat.link, deadline)
-                replies[name] = reply(seat.link)
-        self._require_enough()
+        for name, session in sorted(self._sessions.items()):
+            with self._dropping_on_error(name):
+                self._await(session.link, deadline)
+                replies[name] = reply(session.link)
+        self._require_min_sites()
         for name in self.missed.keys() - replies.keys():
             self.missed[name] += 1
         return replies
@@ -140,11 +134,11 @@ class Roster:
         link.wait_for_message(is_in_time)
 
     @contextmanager
-    def _dropping(self, name: str) -> Iterator[None]:
+    def _dropping_on_error(self, name: str) -> Iterator[None]:
         try:
             yield
         except PeerError as error:
-            self._seats.pop(name).leave(error)
+            self._sessions.pop(name).close(error)
             self._note_absence(name, error)
 
     def _note_absence(self, name: str, error: PeerError) -> None:
@@ -152,30 +146,30 @@ class Roster:
             log.warning("left out: %s", error.message)
         self._absent[name] = error
 
-    def _require_enough(self) -> None:
-        if len(self._seats) < self._config.min_sites:
+    def _require_min_sites(self) -> None:
+        if len(self._sessions) < self._config.min_sites:
             reasons = "".join(f"\n  - {error}" for error in self._absent.values())
             raise PeerError(
                 "too few sites",
-                f"are left: {len(self._seats)}, and `min_sites` is {self._config.min_sites}{reasons}",
+                f"are left: {len(self._sessions)}, and `min_sites` is {self._config.min_sites}{reasons}",
             )
 
-    def _call_the_absent(self) -> None:
+    def _dial_absent_sites(self) -> None:
         for site in self._invited:
-            if site.name not in self._seats and site.name not in self._calls:
+            if site.name not in self._sessions and site.name not in self._calls:
                 self._calls[site.name] = in_background(self._join, site)
 
-    def _seat_the_arrived(self) -> None:
+    def _add_answered_calls(self) -> None:
         for name in [name for name, call in self._calls.items() if call.done()]:
             try:
-                self._seats[name] = self._calls.pop(name).result()
+                self._sessions[name] = self._calls.pop(name).result()
             except PeerError as error:
                 self._note_absence(name, error)
             else:
                 if self._absent.pop(name, None):
                     log.info("%s takes part again", name)
 
-    def _join(self, site: Contact) -> _Seat:
+    def _join(self, site: Contact) -> _SiteSession:
         def is_still_wanted() -> None:
             if self._has_ended.is_set():
                 raise PeerError(site.name, "is no longer needed")
@@ -185,7 +179,7 @@ class Roster:
             link.send(self._proposal)
             self._await(link, time.monotonic() + self._config.round_timeout)
             link.receive(Admission)
-            return _Seat(link, closing.pop_all())
+            return _SiteSession(link, closing.pop_all())
 
 
 def in_background(work: Callable[[Contact], T], site: Contact) -> Future[T]:

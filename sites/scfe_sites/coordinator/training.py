@@ -1,7 +1,6 @@
 """The coordinator's side of a run: the model, the rules, the surrogate and the explainer, in that order."""
 
 import datetime
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,13 +12,16 @@ from scfe_core.state.folder import StateFolder
 from scfe_core.type_aliases import Floats
 from scfe_core.wire.link import Link
 from scfe_sites.config import CoordinatorConfig, Plan
-from scfe_sites.coordinator.site_sessions import Connector, Roster
-from scfe_sites.data.bins import Bins
+from scfe_sites.coordinator.delivery import deliver
+from scfe_sites.coordinator.site_sessions import Connector, SiteSessions
 from scfe_sites.data.schema import PublicSchema
+from scfe_sites.data.table_reader import read_rows
 from scfe_sites.explanations.glocalx import Theory
 from scfe_sites.explanations.rule_search import global_rules
+from scfe_sites.explanations.rules import fit_schema
 from scfe_sites.messages import Answer, LocalRules, Proposal, Round, Summarise, receive_net, send_net
 from scfe_sites.results.federated_model import Release, Summary, save_release
+from scfe_sites.results.report import Report, describe
 from scfe_sites.training.differential_privacy.noise_schedule import rounds_of
 from scfe_sites.training.differential_privacy.noisy_histograms import statistics_shape, synthetic_rows
 from scfe_sites.training.fedavg import average, first_net, warm_start
@@ -28,40 +30,39 @@ from scfe_sites.training.networks import TEACHER, Classifier, Net, Stage
 SYNTHETIC_ROWS = 20_000
 
 
-@dataclass(frozen=True)
-class Attendance:
-    name: str
-    rows: int | None
-    """Noisy if the run has an epsilon. None if the site never took part."""
-    rounds_missed: int
-    epsilon_spent: float | None
+def run_federation(config: CoordinatorConfig) -> Report:
+    """Trains, delivers the model to the sites, and describes it."""
+    # A fault in the held-out table should show before any site has spent epsilon.
+    schema = load_config(config.public_schema, PublicSchema)
+    held_out = read_rows(config.held_out, schema) if config.held_out else None
+    release, sites = train(config)
+    delivered = deliver(config, release)
+    return describe(release, held_out) | {"sites": [s | {"delivered": delivered[s["name"]]} for s in sites]}
 
 
-def train(config: CoordinatorConfig) -> tuple[Release, list[Attendance]]:
-    """Runs the plan with the sites, and stores the release in the coordinator's state."""
-    schema, dialler = load_config(config.public_schema, PublicSchema), Connector(config)
+def train(config: CoordinatorConfig) -> tuple[Release, list[Report]]:
+    """Runs the plan and stores the model. A site's `rows` is noisy with an epsilon, and None if absent."""
+    schema, connector = load_config(config.public_schema, PublicSchema), Connector(config)
     state = StateFolder(config.state, "alice")
     began = datetime.datetime.now(datetime.UTC).strftime("%Y%m%d-%H%M%S%f")[:-3]
-    proposal = Proposal(
-        model=f"{began}-{random_bytes(3, 'run name').hex()}", schema_digest=schema.digest, plan=config.plan
-    )
-    with Roster(dialler, config, proposal) as roster:
-        roster.assemble()
-        run = _Run(schema, config.plan, roster)
-        release = run.complete(proposal.model)
+    model_id = f"{began}-{random_bytes(3, 'run name').hex()}"
+    proposal = Proposal(model=model_id, schema_digest=schema.digest, plan=config.plan)
+    with SiteSessions(connector, config, proposal) as sessions:
+        sessions.connect()
+        run = _Run(schema, config.plan, sessions)
+        release = run.complete(model_id)
         save_release(state.path, release)
     return release, [
-        Attendance(name, run.rows.get(name), missed, run.spent.get(name))
-        for name, missed in roster.missed.items()
+        {"name": name, "rows": run.rows.get(name), "rounds_missed": n, "epsilon_spent": run.spent.get(name)}
+        for name, n in sessions.missed.items()
     ]
 
 
 class _Run:
-    def __init__(self, schema: PublicSchema, plan: Plan, roster: Roster) -> None:
+    def __init__(self, schema: PublicSchema, plan: Plan, sessions: SiteSessions) -> None:
         self.rows: dict[str, int] = {}
         self.spent: dict[str, float] = {}
-        self._schema, self._plan, self._roster = schema, plan, roster
-        self._bins = Bins.of(schema)
+        self._schema, self._plan, self._sessions = schema, plan, sessions
         self._nets: dict[Stage, Net] = {}
 
     def complete(self, model_id: str) -> Release:
@@ -97,10 +98,10 @@ class _Run:
                 send_net(link, teacher, self._nets[teacher])
 
         def reply(link: Link) -> Net:
-            self._note(link, link.receive(Answer))
+            self._record(link, link.receive(Answer))
             return receive_net(link, self._schema, task.stage)
 
-        nets = self._roster.ask(request, reply)
+        nets = self._sessions.ask(request, reply)
         return average(list(nets.values()), [self.rows[name] for name in nets])
 
     def _summaries(self) -> tuple[list[Theory], Floats]:
@@ -110,19 +111,19 @@ class _Run:
 
         def reply(link: Link) -> tuple[Theory, Floats]:
             answer = link.receive(LocalRules)
-            self._note(link, answer)
+            self._record(link, answer)
             counts = link.receive_array("histograms", np.int64, statistics_shape(self._schema))
             histograms = counts.astype(np.float64)
-            if not all(rule.fits(self._schema, self._bins) for rule in answer.rules):
+            if not fit_schema(answer.rules, self._schema):
                 raise link.fault("sent a rule that does not fit the schema")
             if np.abs(histograms).max() > 2 * MAX_ROWS:
                 raise link.fault("sent impossible counts")
             return list(answer.rules), histograms
 
-        theories, histograms = zip(*self._roster.ask(request, reply).values(), strict=True)
+        theories, histograms = zip(*self._sessions.ask(request, reply).values(), strict=True)
         return list(theories), np.sum(histograms, axis=0)
 
-    def _note(self, link: Link, answer: Answer) -> None:
+    def _record(self, link: Link, answer: Answer) -> None:
         if (answer.epsilon_spent is None) != (self._plan.epsilon is None):
             raise link.fault("did not follow the plan's privacy setting")
         self.rows[link.name] = answer.rows

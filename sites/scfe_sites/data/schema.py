@@ -11,7 +11,6 @@ import numpy as np
 from pydantic import Field as Limits
 from pydantic import model_validator
 
-from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_COLUMNS, MAX_NAME_LENGTH, MAX_WIDTH
 from scfe_core.tables.schema import Column, Schema
 from scfe_core.tables.table import EPOCH, Field, Table
@@ -133,10 +132,6 @@ class PublicSchema(Record):
         """The types in which a table's columns are read."""
         return [c.field.model_copy(update={"is_percent": _may_be_percent(c)}) for c in self.encoder.columns]
 
-    @property
-    def target_field(self) -> Field:
-        return Field(name=self.target, kind="category", labels=self.classes)
-
     def values_of(self, table: Table) -> Floats:
         """A table's cells in this schema's columns and codes."""
         values = self.encoder.adopt(table).values.copy()
@@ -147,16 +142,3 @@ class PublicSchema(Record):
                 usual = np.interp(0.0, column.scores, column.knots)
                 cells[np.isnan(cells)] = len(column.categories) if column.kind == "category" else usual
         return values
-
-    def rows_of(self, table: Table, outcome: Table) -> Rows:
-        """The rows that have an outcome, which `outcome` holds as its one category column."""
-        place = {fold(label): at for at, label in enumerate(self.classes)}
-        known = ~np.isnan(outcome.values[:, 0])
-        places = np.array([place.get(fold(label), -1) for label in outcome.fields[0].labels], np.int64)
-        labels = places[outcome.values[known, 0].astype(np.int64)]
-        if strangers := int((labels < 0).sum()):
-            raise InputError(
-                f"`{self.target}` holds a class that the schema does not list, in {strangers:,} of its rows",
-                f"its classes are: {', '.join(self.classes)}",
-            )
-        return Rows(self.values_of(table)[known], labels)

@@ -3,10 +3,12 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError
 from scfe_core.tables.loading import load_known, table_from_frame
-from scfe_core.tables.table import Table
+from scfe_core.tables.table import Field, Table
 from scfe_sites.config import SiteConfig
 from scfe_sites.data.cell_reader import CellParser
 from scfe_sites.data.schema import PublicSchema, Rows
@@ -29,11 +31,17 @@ def read_frame(frame: "pd.DataFrame", schema: PublicSchema) -> Table:
 def read_rows(source: DataSource, schema: PublicSchema, *, is_offline: bool = True) -> Rows:
     """The rows that have an outcome. Rows that will be trained on are not offline."""
     parser = partial(CellParser, is_offline=is_offline)
-    table = load_known(source, [*schema.fields, schema.target_field], parser)
-    rows = schema.rows_of(table, table.select([-1]))
-    if not rows:
+    target = Field(name=schema.target, kind="category", labels=schema.classes)
+    table = load_known(source, [*schema.fields, target], parser)
+    _, labels = table.fields[-1].recode(table.values[:, -1], schema.classes)  # other labels follow these
+    if unlisted := np.count_nonzero(labels >= len(schema.classes)):
+        raise InputError(
+            f"`{schema.target}` holds a class that the schema does not list, in {unlisted:,} of its rows",
+            f"its classes are: {', '.join(schema.classes)}",
+        )
+    if not (known := ~np.isnan(labels)).any():
         raise InputError(f"no row of {source.name} has an outcome in `{schema.target}`")
-    return rows
+    return Rows(schema.values_of(table)[known], labels[known].astype(np.int64))
 
 
 def read_training_rows(config: SiteConfig, schema: PublicSchema) -> Rows:

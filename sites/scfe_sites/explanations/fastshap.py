@@ -10,9 +10,8 @@ import numpy as np
 
 from scfe_core.statistics.shapley_weights import Coalitions, coalitions_along, every_coalition
 from scfe_core.type_aliases import Floats
-from scfe_sites.training.networks import Game, Net, Singles, encode
+from scfe_sites.training.networks import Game, Net, as_shapley_values, encode
 
-MAX_ENUMERATED_COLUMNS = 16
 _SAMPLED_ORDERS = 128
 _ROWS_AT_ONCE = 2048
 
@@ -23,20 +22,13 @@ class Explainer:
     net: Net
 
     def attribute(self, values: Floats) -> Floats:
-        parts = np.split(values, range(_ROWS_AT_ONCE, len(values), _ROWS_AT_ONCE))
-        return np.concatenate(
-            [self._attribute(encode(self.game.schema, part)) for part in parts], dtype=float
-        )
-
-    def _attribute(self, inputs: Singles) -> Singles:
-        columns, classes = len(self.game.schema.columns), len(self.game.schema.classes)
-        raw = self.net(inputs).reshape(len(inputs), columns, classes)
-        # What one class gains the others lose, and a row's values sum to its distance from the baseline.
-        raw = raw - raw.mean(axis=2, keepdims=True)
-        total = self.game.worth_of_all(inputs) - self.game.worth_of_none()
-        # The net gives values times the number of columns: on a wide table they are too small to learn.
-        shifted: Singles = (raw + (total - raw.mean(axis=1))[:, None]) / columns
-        return shifted
+        game, parts = self.game, []
+        for part in np.split(values, range(_ROWS_AT_ONCE, len(values), _ROWS_AT_ONCE)):
+            inputs = encode(game.schema, part)
+            parts.append(
+                as_shapley_values(self.net(inputs), game.worth_of_all(inputs) - game.worth_of_none())
+            )
+        return np.concatenate(parts, dtype=float)
 
 
 def exact_shapley(game: Game, values: Floats) -> Floats:

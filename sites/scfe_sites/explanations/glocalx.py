@@ -10,9 +10,8 @@ from math import log
 
 import numpy as np
 
-from scfe_core.type_aliases import Ints
 from scfe_sites.data.bins import Bins
-from scfe_sites.explanations.rules import LabelledRows, Rule, hull, without
+from scfe_sites.explanations.rules import LabelledRows, Rule, hull, labels_of, without
 
 _BATCH_ROWS = 4000
 _NEW_ERRORS = 0.0005
@@ -48,20 +47,17 @@ def _most_faithful_first(theory: Theory, rows: LabelledRows) -> Theory:
     return sorted(theory, key=error_rate)
 
 
-def _decisions(theory: Theory, rows: LabelledRows, default: int) -> Ints:
-    return np.array([*(rule.label for rule in theory), default])[rows.deciders(theory)]
-
-
 def _bic(theory: Theory, rows: LabelledRows) -> float:
     """Takes agreement with the model for a coin's toss, and each rule for one parameter."""
-    decided, count = _decisions(_most_faithful_first(theory, rows), rows, rows.default), len(rows.answers)
+    theory, count = _most_faithful_first(theory, rows), len(rows.answers)
+    decided = labels_of(theory, rows.default)[rows.deciders(theory)]
     error = min((np.count_nonzero(decided != rows.answers) + 1) / (count + 2), 0.5)
     return len(theory) * log(count) - 2 * count * (error * log(error) + (1 - error) * log(1 - error))
 
 
 def _most_similar_first(theories: list[Theory], rows: LabelledRows) -> list[tuple[int, int]]:
     """By the Jaccard index of coverage, class by class: a whole tree covers every row."""
-    decided = [_decisions(theory, rows, default=-1) for theory in theories]
+    decided = [labels_of(theory, default=-1)[rows.deciders(theory)] for theory in theories]
 
     def similarity(pair: tuple[int, int]) -> float:
         sides = ((decided[pair[0]] == label, decided[pair[1]] == label) for label in np.unique(rows.answers))

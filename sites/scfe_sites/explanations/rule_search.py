@@ -14,7 +14,7 @@ import numpy as np
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_sites.data.bins import Bins, ColumnBins
 from scfe_sites.explanations.glocalx import Theory, merge_theories
-from scfe_sites.explanations.rules import LabelledRows, Premise, Rule, RuleList, bits_of
+from scfe_sites.explanations.rules import LabelledRows, Premise, Rule, RuleList, bits_of, labels_of
 from scfe_sites.explanations.trepan import TREE_ROWS, grow_tree, tree_rules
 from scfe_sites.training.networks import Classifier
 
@@ -91,8 +91,7 @@ class _Search:
     def _gains(self) -> tuple[Ints, Floats]:
         """The position of the rule that decides each row, and by label and row the gain of a new rule."""
         answers, deciders = self._rows.answers, self._rows.deciders(self.rules)
-        labels = np.array([*(rule.label for rule in self.rules), self._rows.default])
-        is_right = labels[deciders] == answers
+        is_right = labels_of(self.rules, self._rows.default)[deciders] == answers
         scores = np.where(deciders < len(self.rules), np.where(is_right, _RIGHT, _WRONG), is_right)
         return deciders, self._scores_by_label - scores
 

@@ -21,11 +21,13 @@ class Rule(Record):
     premise: dict[Annotated[int, Field(ge=0)], Annotated[int, Field(gt=0)]]
     label: int = Field(ge=0)
 
-    def fits(self, schema: PublicSchema, bins: Bins) -> bool:
-        return self.label < len(schema.classes) and all(
-            at < len(bins.columns) and allowed < every_bin(bins.columns[at])
-            for at, allowed in self.premise.items()
-        )
+
+def fit_schema(rules: Sequence[Rule], schema: PublicSchema) -> bool:
+    """Whether a peer's rules name only classes, columns and bins that exist."""
+    limits = [every_bin(column) for column in Bins.of(schema).columns]
+    return all(rule.label < len(schema.classes) for rule in rules) and all(
+        at < len(limits) and allowed < limits[at] for rule in rules for at, allowed in rule.premise.items()
+    )
 
 
 def every_bin(column: ColumnBins) -> int:
@@ -68,6 +70,10 @@ def without(premise: Premise, removed: Premise, bins: Bins) -> Iterator[Premise]
             yield rest
 
 
+def labels_of(rules: Sequence[Rule], default: int) -> Ints:
+    return np.array([*(rule.label for rule in rules), default])
+
+
 class LabelledRows:
     """Binned rows with the model's answers, on which rules are measured."""
 
@@ -108,25 +114,21 @@ class RuleList(Record):
     """For each rule and then the default: the share of rows it decides, and of those the model agrees on."""
 
     def fits(self, schema: PublicSchema) -> bool:
-        bins = Bins.of(schema)
         is_whole = len(self.coverages) == len(self.fidelities) == len(self.rules) + 1
-        return (
-            is_whole and self.default < len(schema.classes) and all(r.fits(schema, bins) for r in self.rules)
-        )
+        return is_whole and self.default < len(schema.classes) and fit_schema(self.rules, schema)
 
     @classmethod
-    def measured(cls, rules: Iterable[Rule], default: int, places: Ints, answers: Ints) -> Self:
-        majority = float(np.bincount(answers).max() / len(answers))
-        ruled = cls(rules=tuple(rules), default=default, majority=majority, coverages=(), fidelities=())
-        deciders, size = ruled.deciders(places), len(ruled.rules) + 1
+    def measured(cls, rules: Sequence[Rule], default: int, places: Ints, answers: Ints) -> Self:
+        deciders, size = LabelledRows(places, answers).deciders(rules), len(rules) + 1
         decided = np.bincount(deciders, minlength=size)
-        agreed = np.bincount(deciders, ruled.labels[deciders] == answers, size)
-        figures = {"coverages": decided / len(places), "fidelities": agreed / np.maximum(decided, 1)}
-        return ruled.model_copy(update={name: tuple(shares.tolist()) for name, shares in figures.items()})
-
-    @property
-    def labels(self) -> Ints:
-        return np.array([*(rule.label for rule in self.rules), self.default])
+        agreed = np.bincount(deciders, labels_of(rules, default)[deciders] == answers, size)
+        return cls(
+            rules=tuple(rules),
+            default=default,
+            majority=np.bincount(answers).max() / len(answers),
+            coverages=tuple(decided / len(places)),
+            fidelities=tuple(agreed / np.maximum(decided, 1)),
+        )
 
     @property
     def fidelity(self) -> float:
@@ -136,16 +138,13 @@ class RuleList(Record):
     def coverage(self) -> float:
         return sum(self.coverages[:-1])
 
-    def deciders(self, places: Ints) -> Ints:
-        covered = [*(covers(rule.premise, places) for rule in self.rules), np.ones(len(places), bool)]
-        deciders: Ints = np.argmax(covered, axis=0)
-        return deciders
-
     def probabilities(self, places: Ints, classes: int) -> Floats:
         """The deciding rule's fidelity for its own class, and the rest in equal parts for the others."""
-        deciders = self.deciders(places)
-        sure = np.array(self.fidelities)[deciders, None]
-        return np.where(self.labels[deciders, None] == np.arange(classes), sure, (1 - sure) / (classes - 1))
+        covered = [*(covers(rule.premise, places) for rule in self.rules), np.ones(len(places), bool)]
+        deciders = np.argmax(covered, axis=0)[:, None]
+        is_own: Bools = labels_of(self.rules, self.default)[deciders] == np.arange(classes)
+        fidelity: Floats = np.array(self.fidelities)[deciders]
+        return np.where(is_own, fidelity, (1 - fidelity) / (classes - 1))
 
 
 def conditions(premise: Premise, bins: Bins) -> list[str]:

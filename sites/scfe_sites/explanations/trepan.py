@@ -189,11 +189,11 @@ class _Search:
         return counts.reshape(-1, self._classes).astype(np.float64)
 
     def _gains(self, passed: Floats) -> Floats:
-        return _disorder(self._total) - _disorder(passed) - _disorder(self._total - passed)
+        return _total_entropy(self._total) - _total_entropy(passed) - _total_entropy(self._total - passed)
 
 
-def _disorder(counts: Floats) -> Floats:
+def _total_entropy(counts: Floats) -> Floats:
     """Entropy times the number of rows."""
     rows = counts.sum(axis=-1)
-    disorder: Floats = xlogy(rows, rows) - xlogy(counts, counts).sum(axis=-1)
-    return disorder
+    entropy: Floats = xlogy(rows, rows) - xlogy(counts, counts).sum(axis=-1)
+    return entropy

@@ -10,6 +10,7 @@ from scfe_core.cli.console import new_group, serving, show, show_table
 from scfe_core.cli.options import AsJson, ConfigFile, OfClass, OlderModel
 from scfe_core.setup import options as option
 from scfe_core.setup.commands import add_setup_commands
+from scfe_sites.results.terminal import show_report
 
 if TYPE_CHECKING:
     from scfe_core.config.sections.data import DataSource
@@ -83,13 +84,12 @@ def explain(
     places = result.places(of_class)
     if plot:
         attribution_output.save_plot(result, places, plot)
-    (
-        attribution_output.print_json
-        if as_json
-        else attribution_output.show_each
-        if ids
-        else attribution_output.show_overall
-    )(result, places)
+    if as_json:
+        attribution_output.print_json(result, places)
+    elif ids:
+        attribution_output.show_each(result, places)
+    else:
+        attribution_output.show_overall(result, places)
 
 
 @app.command()
@@ -99,21 +99,18 @@ def evaluate(
     """Score the model, its attributions and its rules on this site's rows, offline."""
     from scfe_sites.data.table_reader import read_rows
     from scfe_sites.results.federated_model import load_release
-    from scfe_sites.results.report import describe, show_report
-    from scfe_sites.results.scores import score
+    from scfe_sites.results.report import describe
 
     settings = _load(config)
     release = load_release(settings.state, model)
-    show_report(
-        describe(release, score(release, read_rows(_source(settings, table), release.schema))), as_json
-    )
+    show_report(describe(release, read_rows(_source(settings, table), release.schema)), as_json)
 
 
 @app.command()
 def rules(config: ConfigFile, model: OlderModel = None, as_json: AsJson = False) -> None:
     """Print the merged rules, offline."""
     from scfe_sites.results.federated_model import load_release
-    from scfe_sites.results.report import describe, show_report
+    from scfe_sites.results.report import describe
 
     show_report(describe(load_release(_load(config).state, model)), as_json)
 
@@ -125,7 +122,7 @@ def budget(config: ConfigFile, as_json: AsJson = False) -> None:
 
     settings = _load(config)
     account, policy = Account(settings.state, settings.policy), settings.policy
-    runs = {model: account.spent(model) for model in account.models}
+    runs = {model: account.spent(model) for model in account.runs}
     if as_json:
         limits = {"max_epsilon": policy.max_epsilon, "delta": policy.delta}
         print(json.dumps({"epsilon_spent": account.spent(), **limits, "runs": runs}))

@@ -1,6 +1,6 @@
 """A site's privacy account. Every release of every run is in one ledger before it is sent."""
 
-from dataclasses import dataclass
+from collections import defaultdict
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -13,42 +13,31 @@ from scfe_sites.config import Plan, SitePolicy
 from scfe_sites.training.differential_privacy.accounting import Charge, epsilon_of
 
 
-@dataclass(frozen=True)
-class Spending:
-    model: str
-    charge: Charge | None
-    """None for a release without privacy."""
-
-
 class Account:
     """Reads the ledger once, so only one account of a site may release at a time."""
 
     def __init__(self, state: Path, policy: SitePolicy) -> None:
         self._ledger, self._policy = Ledger(Records(StateFolder(state, "site"))), policy
-        released = (entry for entry in self._ledger.entries() if entry.outcome == "released")
+        self.runs: dict[str, list[Charge | None]] = defaultdict(list)
+        """The charge of each release, by the run's model ID. It is None for a release without privacy."""
         try:
-            self._history = [
-                Spending(
-                    entry.model or "", Charge.model_validate_json(entry.detail) if entry.detail else None
-                )
-                for entry in released
-            ]
+            for entry in self._ledger.entries():
+                if entry.outcome == "released":
+                    charge = Charge.model_validate_json(entry.detail) if entry.detail else None
+                    self.runs[entry.model or ""].append(charge)
         except ValidationError:
             raise StateError(f"the ledger in {state} is damaged", "restore it from a backup") from None
 
-    def _charges(self, model: str | None = None) -> list[Charge]:
+    def _releases(self, model: str | None) -> list[Charge | None]:
         """Of one run, or of all."""
-        return [past.charge for past in self._history if past.charge and model in (None, past.model)]
+        return [charge for run, charges in self.runs.items() if model in (None, run) for charge in charges]
 
-    @property
-    def models(self) -> list[str]:
-        return list(dict.fromkeys(past.model for past in self._history))
+    def _charges(self, model: str | None = None) -> list[Charge]:
+        return [charge for charge in self._releases(model) if charge]
 
     def spent(self, model: str | None = None) -> float | None:
         """The epsilon of one run, or of all. None if something was released without privacy."""
-        if any(past.charge is None and model in (None, past.model) for past in self._history):
-            return None
-        return epsilon_of(self._charges(model), self._policy.delta)
+        return epsilon_of(self._charges(model), self._policy.delta) if all(self._releases(model)) else None
 
     def noisy_rows(self, model: str) -> int | None:
         """The row count that this run has released, if it has."""
@@ -57,7 +46,8 @@ class Account:
     def admit(self, model: str, planned: list[Charge] | None) -> None:
         """Refuses a run unless all of it fits, so that no epsilon goes on a run that cannot finish."""
         if planned is not None:
-            self._check([*(p.charge for p in self._history if p.charge and p.model != model), *planned])
+            others = [charge for run in self.runs if run != model for charge in self._charges(run)]
+            self._check(others + planned)
         elif not self._policy.allow_non_private:
             raise RefusalError("its policy requires an epsilon", "set plan.epsilon")
 
@@ -73,7 +63,7 @@ class Account:
             self.admit(model, None)
         detail = charge and charge.model_dump_json(exclude_none=True)
         self._ledger.append([Entry(peer=peer, action=action, model=model, detail=detail)])
-        self._history.append(Spending(model, charge))
+        self.runs[model].append(charge)
         return spent
 
     def _check(self, charges: list[Charge]) -> None:

@@ -15,7 +15,6 @@ from scfe_core.randomness import random_bits
 from scfe_core.state.folder import StateFolder
 from scfe_core.state.ledger import Entry, Ledger
 from scfe_core.state.records import Records
-from scfe_core.wire.identity import read_card
 from scfe_core.wire.link import Link
 from scfe_core.wire.server import Server
 from scfe_core.wire.session import Session
@@ -51,22 +50,20 @@ class Site:
         self.state = StateFolder(config.state, "site")
 
     def server(self) -> Server:
-        coordinator = read_card(self.config.coordinator, "alice")
-        endpoint = Endpoint("site", self.config.key, self.config.certificate, [coordinator])
-        return Server(self.config.listen, endpoint, ["alice"], self._handle)
+        return Server(self.config.listen, Endpoint.of(self.config), ["alice"], self._handle)
 
     def _handle(self, connection: Connection) -> None:
         with Session(self.config.timeout) as session:
-            self._attend(session.add("alice", connection.socket), f"alice {connection.card.fingerprint}")
+            self._serve(session.add("alice", connection.socket), f"alice {connection.card.fingerprint}")
 
-    def _attend(self, link: Link, peer: str) -> None:
+    def _serve(self, link: Link, peer: str) -> None:
         if link.next_is(messages.Delivery):
             self._store(link)
             return
         proposal = link.receive(Proposal)
         try:
             self._check_schema(proposal.schema_digest)
-            with self._alone():
+            with self._only_run():
                 _Job(self, proposal, link, peer).run()
         except RefusalError as refusal:
             entry = Entry(
@@ -76,7 +73,7 @@ class Site:
             raise
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _only_run(self) -> Iterator[None]:
         """Two runs at once could each see enough budget."""
         try:
             with FileLock(self.state.path / "run.lock", timeout=self.config.timeout):
@@ -135,12 +132,12 @@ class _Job:
         self._admitted(self._account.noisy_rows(self._model) or _FULL_BATCHES)
         log.info("takes part in run %s, with epsilon %s", self._model, self._plan.epsilon or "unlimited")
         self._link.send(messages.Admission())
-        while not self._link.next_is(messages.Adjourn):
+        while not self._link.next_is(messages.EndRun):
             if self._link.next_is(messages.Summarise):
                 self._summarise()
             else:
                 self._step()
-        self._link.receive(messages.Adjourn)
+        self._link.receive(messages.EndRun)
 
     def _step(self) -> None:
         task, plan, costs = self._link.receive(Round), self._plan, self._costs

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from math import ceil
 
 import numpy as np
 import torch
@@ -14,8 +13,6 @@ from scfe_sites.training.differential_privacy.gaussian_noise import os_uniform
 from scfe_sites.training.differential_privacy.noise_schedule import Pace, Privacy
 from scfe_sites.training.networks import Net, Singles
 from scfe_sites.training.objectives import Batch, Objective
-
-_FALLING = (1, 0.75, 0.5, 0.125)
 
 
 def local_step(
@@ -40,24 +37,11 @@ def local_step(
     return Net(net.sizes, parameters_to_vector(module.parameters()).detach().numpy())
 
 
-def train_alone(
-    net: Net, inputs: Singles, labels: Ints, objective: Objective, pace: Pace, rng: np.random.Generator
-) -> Net:
-    """Trains in one place and without privacy, with a learning rate that falls."""
-    for share in _FALLING:
-        batch_size = min(pace.batch_size, len(inputs))
-        part = Pace(ceil(pace.steps / len(_FALLING)), batch_size, pace.learning_rate * share)
-        net = local_step(net, inputs, labels, objective, part, None, rng)
-    return net
-
-
 def _descent(module: torch.nn.Module, pace: Pace, privacy: Privacy | None) -> Callable[[Batch], None]:
     if privacy:
-        from scfe_sites.training.differential_privacy.dp_sgd import (
-            PrivateDescent,  # Opacus takes seconds to import
-        )
+        from scfe_sites.training.differential_privacy import dp_sgd  # Opacus takes seconds to import
 
-        return PrivateDescent(module, pace, privacy)
+        return dp_sgd.PrivateDescent(module, pace, privacy)
     optimizer = torch.optim.Adam(module.parameters(), pace.learning_rate, fused=True)
 
     def descend(batch: Batch) -> None:

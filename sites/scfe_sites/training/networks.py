@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -115,3 +115,15 @@ class Game:
 
     def worth_of_all(self, inputs: Singles) -> Singles:
         return self.worth(inputs, np.ones(len(self.schema.columns), bool))
+
+
+def as_shapley_values(outputs: Any, total: Any) -> Any:
+    """From the explainer's outputs to values by row, column and class, as NumPy arrays or torch tensors.
+
+    What one class gains the others lose, and a row's values sum to its `total`. The net gives values times
+    the number of columns, because on a wide table they are too small to learn.
+    """
+    columns, classes = outputs.shape[1] // total.shape[1], total.shape[1]
+    raw = outputs.reshape(len(outputs), columns, classes)
+    raw = raw - raw.mean(2)[:, :, None]
+    return (raw + (total - raw.mean(1))[:, None]) / columns

@@ -6,7 +6,7 @@ record's gradient bounds all of its influence.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from torch.nn.functional import cross_entropy
 
 from scfe_core.type_aliases import Bools, Ints
 from scfe_sites.data.schema import PublicSchema
-from scfe_sites.training.networks import Game, Net, Singles, Stage, masked
+from scfe_sites.training.networks import Game, Net, Singles, Stage, as_shapley_values, masked
 
 MASKS_PER_RECORD = 32
 
@@ -26,33 +26,25 @@ class Batch:
     """From the network's outputs to one loss per record."""
 
 
-class Objective(Protocol):
-    def __call__(self, inputs: Singles, labels: Ints, rng: np.random.Generator) -> Batch: ...
+Objective = Callable[[Singles, Ints, np.random.Generator], Batch]
+"""From some records' inputs and labels to their batch."""
 
 
 def objective(schema: PublicSchema, stage: Stage, teacher: Net | None) -> Objective:
     if teacher is None:
         return _classify
-    return _Imitate(schema, teacher) if stage == "surrogate" else _Explain(Game(schema, teacher))
+    return partial(_imitate if stage == "surrogate" else _explain, schema, teacher)
 
 
 def _classify(inputs: Singles, labels: Ints, rng: np.random.Generator) -> Batch:
     return Batch(inputs, lambda logits: cross_entropy(logits, torch.from_numpy(labels), reduction="none"))
 
 
-@dataclass(frozen=True)
-class _Imitate:
+def _imitate(schema: PublicSchema, model: Net, inputs: Singles, _: Ints, rng: np.random.Generator) -> Batch:
     """KL divergence from the model's output (up to a constant), with a random share of columns hidden."""
-
-    schema: PublicSchema
-    model: Net
-
-    def __call__(self, inputs: Singles, labels: Ints, rng: np.random.Generator) -> Batch:
-        masks = rng.random((len(inputs), len(self.schema.columns))) < rng.random((len(inputs), 1))
-        wanted = torch.from_numpy(self.model.probabilities(inputs))
-        return Batch(
-            masked(self.schema, inputs, masks), lambda logits: cross_entropy(logits, wanted, reduction="none")
-        )
+    masks = rng.random((len(inputs), len(schema.columns))) < rng.random((len(inputs), 1))
+    wanted = torch.from_numpy(model.probabilities(inputs))
+    return Batch(masked(schema, inputs, masks), partial(cross_entropy, target=wanted, reduction="none"))
 
 
 def shapley_masks(rows: int, columns: int, rng: np.random.Generator) -> Bools:
@@ -65,25 +57,16 @@ def shapley_masks(rows: int, columns: int, rng: np.random.Generator) -> Bools:
     return np.concatenate([masks, ~masks], axis=1)
 
 
-@dataclass(frozen=True)
-class _Explain:
+def _explain(schema: PublicSchema, teacher: Net, inputs: Singles, _: Ints, rng: np.random.Generator) -> Batch:
     """The least-squares problem whose solution is the Shapley values."""
+    game, columns = Game(schema, teacher), len(schema.columns)
+    masks, baseline = shapley_masks(len(inputs), columns, rng), game.worth_of_none()
+    gains = torch.from_numpy(game.worth(inputs[:, None], masks) - baseline)
+    total = torch.from_numpy(game.worth_of_all(inputs) - baseline)
 
-    game: Game
+    def losses(outputs: torch.Tensor) -> torch.Tensor:
+        errors: torch.Tensor = torch.from_numpy(masks).float() @ as_shapley_values(outputs, total) - gains
+        # The factor makes a gradient's size, and so the clip norm, independent of the table's width.
+        return columns * errors.square().sum(dim=2).mean(dim=1)
 
-    def __call__(self, inputs: Singles, labels: Ints, rng: np.random.Generator) -> Batch:
-        columns, classes = len(self.game.schema.columns), len(self.game.schema.classes)
-        masks = shapley_masks(len(inputs), columns, rng)
-        baseline = self.game.worth_of_none()
-        gains = torch.from_numpy(self.game.worth(inputs[:, None], masks) - baseline)
-        total = torch.from_numpy(self.game.worth_of_all(inputs) - baseline)
-
-        def losses(outputs: torch.Tensor) -> torch.Tensor:
-            raw = outputs.reshape(len(inputs), columns, classes)
-            raw = raw - raw.mean(dim=2, keepdim=True)
-            values = (raw + (total - raw.mean(dim=1))[:, None]) / columns  # as in `Explainer`
-            errors = torch.from_numpy(masks).float() @ values - gains
-            # The factor makes a gradient's size, and so the clip norm, independent of the table's width.
-            return columns * errors.square().sum(dim=2).mean(dim=1)
-
-        return Batch(inputs, losses)
+    return Batch(inputs, losses)
