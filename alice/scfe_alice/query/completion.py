@@ -1,18 +1,22 @@
 """Completes Alice's pending answers with Bob's release: at once, or in a replay if they were cut off."""
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import partial
 
 from scfe_alice.query.batch_results import Batch, PersonResult
 from scfe_alice.query.request_rows import NoAnswer
 from scfe_alice.query.results.pending_answers import PendingAnswer
-from scfe_joint.jobs.query.release import Release, Retry, Status, run_replay
+from scfe_core.type_aliases import Ints
+from scfe_joint.jobs.query.release import Bytes, Release, Retry, Status, run_replay
 from scfe_joint.protocol import messages
 from scfe_joint.protocol.party import Party
 
 Connect = Callable[[messages.Request], AbstractContextManager[Party]]
 _SPENT = NoAnswer("spent", "his `max_queries_per_person` is spent")
+_WRITERS = 8
+"""Each notice's file waits for the disk twice, and several can wait at once."""
 _REPLAYED = "This is the answer to an earlier attempt that was cut off, from the values and the goal of then."
 
 
@@ -35,20 +39,21 @@ def replay(batch: Batch, cut_off: Mapping[int, PendingAnswer], dial: Connect) ->
 def complete(
     batch: Batch, held: Mapping[int, PendingAnswer], release: Release, abandoned: NoAnswer | None
 ) -> None:
-    outcomes = {}
-    for (place, own), status, share, sealed in zip(held.items(), *release, strict=True):
-        if status == Status.ANSWERED and not own.is_spoilt(share):
-            told, request = own.completed(share), batch.request
-            if own.notice:
-                names = own.reason_names(share)
-                told = own.notice.issue(
-                    own.name, told, sealed.tobytes(), request.out, names, request.print_to
-                )
-            outcomes[place] = PersonResult(told, batch.entries.told(told, own.name, own.consent), own.name)
-        elif status == Status.ABANDONED:
-            outcomes[place] = PersonResult(abandoned, pending=own.name)
-        else:
-            outcomes[place] = refused(batch, place, status, own.name)._replace(pending=own.name)
+    def outcome(place: int, status: Status, share: Ints, sealed: Bytes) -> PersonResult:
+        own, request = held[place], batch.request
+        if status == Status.ABANDONED:
+            return PersonResult(abandoned, pending=own.name)
+        if status != Status.ANSWERED or own.is_spoilt(share):
+            return refused(batch, place, status, own.name)._replace(pending=own.name)
+        told = own.completed(share)
+        if own.notice:
+            names = own.reason_names(share)
+            told = own.notice.issue(own.name, told, sealed.tobytes(), request.out, names, request.print_to)
+        return PersonResult(told, batch.entries.told(told, own.name, own.consent), own.name)
+
+    with ThreadPoolExecutor(_WRITERS) as writers:
+        for_each = writers.map if batch.request.out else map
+        outcomes = dict(zip(held, for_each(outcome, held, *release), strict=True))
     batch.settle(outcomes)
 
 
