@@ -82,12 +82,14 @@ class QueryJob(AliceSide):
         batch.settle_obstacles()
         places = batch.open_places
         is_slow = isinstance(self._query, Notice) and pass_size(self._query, self._model.setup) == 1
-        # Without a helper, a job is bound by its processor time and memory, and not by the link.
-        if is_slow and self._config.has_helper and len(places) >= FEWEST_TO_OVERLAP:
-            first = self._ask(dial, places[:1], announced=len(places))  # Bob refuses all of it, or none
-            batch.cut_off = self._retry_name = first
+        if is_slow and len(places) >= FEWEST_TO_OVERLAP:
+            # A first job asks about nobody, so that Bob refuses all of the request or none.
+            batch.cut_off = self._retry_name = self._ask(dial, [], announced=len(places))
             overlap(
-                places[1:], lambda own, stopped: copy(self)._ask(dial, own, stopped=stopped), batch.hand_out
+                places,
+                lambda own, stopped: copy(self)._ask(dial, own, stopped=stopped),
+                batch.hand_out,
+                has_helper=self._config.has_helper,
             )
         elif places:
             self._ask(dial, places)
