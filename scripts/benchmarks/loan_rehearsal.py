@@ -1,15 +1,17 @@
 """A simulated lender, and the time of its notices. It uses only what an earlier release offers too."""
 
+import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import yaml
 from scipy.special import expit
 
 from scfe import Alice, Rehearsal
 
-ROWS, WIDE_NOTICES = 10_000, 24
+ROWS = 10_000
 DECISION = {"goal": "repaid:0.75..", "met": "Approved", "unmet": "Declined"}
 
 
@@ -50,14 +52,37 @@ def prepared(folder: Path, model: str, *, helper: bool = True) -> Rehearsal:
     return rehearsal
 
 
-def seconds_for_each(rehearsal: Rehearsal, count: int) -> float:
-    """Of a warm batch from Python."""
+def like(folder: Path, other: Path) -> Rehearsal:
+    """With the tables and the `columns` of the rehearsal in `other`, which another release may have made."""
+    if folder.exists():
+        return Rehearsal(folder)
+    hers, his = (yaml.safe_load((other / f"{role}.yaml").read_text()) for role in ("alice", "bob"))
+    rehearsal = Rehearsal.create(
+        folder,
+        other / hers["data"]["path"],
+        other / his["data"]["path"],
+        id=hers["data"]["id"],
+        target=hers["data"]["target"],
+        alice_settings={"columns": hers["columns"]},
+        bob_settings={"columns": his["columns"]},
+    )
     with rehearsal.running(progress=False) as alice:
-        return timed(alice, rehearsal, count)
+        alice.prepare()
+    return rehearsal
 
 
 def timed(alice: Alice, rehearsal: Rehearsal, count: int) -> float:
+    """Seconds for each person of a warm batch."""
     alice.notice("0", out=rehearsal.folder / "out")
     started = time.monotonic()
     alice.notice([str(own) for own in range(count)], out=rehearsal.folder / "out")
     return (time.monotonic() - started) / count
+
+
+def answer_input(rehearsal: Rehearsal, goal: str | None) -> None:
+    """For each line of input, writes notices for the IDs on it, and prints their seconds and traffic."""
+    with rehearsal.running(progress=False) as alice:
+        for line in sys.stdin:
+            started = time.monotonic()
+            *_, last = alice.notice(line.split(), goal, out=rehearsal.folder / "out")
+            print(time.monotonic() - started, last.traffic.bytes, last.traffic.rounds, flush=True)
