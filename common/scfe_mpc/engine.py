@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from scfe_core.type_aliases import Bools, Ints
 from scfe_core.wire.frames import Message
+from scfe_core.wire.link import Link
 from scfe_mpc.fixed_point import FRACTION_BITS, matmul, zeros
 
 Owner = Literal["alice", "bob"]
@@ -55,9 +56,8 @@ class Bits:
 
 
 class Engine(ABC):
-    @abstractmethod
-    def announce(self, task: Message) -> None:
-        """Tells the helper what to deal for next. A task holds shapes only."""
+    def announce(self, task: Message) -> None:  # noqa: B027
+        """Tells any helper what to deal for next. A task holds shapes only."""
 
     @abstractmethod
     def constant(self, values: ArrayLike) -> Ints:
@@ -147,11 +147,29 @@ class Engine(ABC):
         return np.asarray(low + above_low - above_high)
 
 
+class LinkedEngine(Engine):
+    """What the engines with and without a helper have in common. The helper's own has no `peer`."""
+
+    def __init__(self, peer: Link | None) -> None:
+        self._peer, self._is_alice = peer, peer is not None and peer.name == "bob"
+
+    def constant(self, values: ArrayLike) -> Ints:
+        whole = np.asarray(values, dtype=np.int64)
+        return whole if self._is_alice else np.zeros_like(whole)
+
+    def open(self, share: Ints, purpose: str, to: tuple[Owner, ...] = BOTH) -> Ints:
+        if self._peer is None:
+            return np.zeros_like(share)
+        if to == BOTH:
+            return share + self._peer.swap_array(purpose, share)
+        if self._peer.name in to:
+            self._peer.send_array(purpose, share)
+            return np.zeros_like(share)
+        return share + self._peer.receive_array(purpose, np.int64, share.shape)
+
+
 class ClearEngine(Engine):
     """One party that holds every value whole. It is the reference in tests, and runs recombined models."""
-
-    def announce(self, task: Message) -> None:
-        pass
 
     def constant(self, values: ArrayLike) -> Ints:
         return np.asarray(values, dtype=np.int64)

@@ -5,11 +5,6 @@ import numpy as np
 from scfe_core.type_aliases import Ints
 
 _BUTTERFLY = [(32 >> level, (2**64 - 1) // (2 ** (32 >> level) + 1)) for level in range(6)]
-_PLACES = 1 << np.arange(64)
-
-
-def plane_words(count: int) -> int:
-    return -(-count // 64)
 
 
 def to_planes(values: Ints) -> Ints:
@@ -17,7 +12,7 @@ def to_planes(values: Ints) -> Ints:
 
     This transposes 64 x 64 bit matrices by swapping blocks (Warren, Hacker's Delight, section 7-3).
     """
-    words = plane_words(values.size)
+    words = -(-values.size // 64)
     matrix = np.zeros(64 * words, np.int64)
     matrix[: values.size] = values.reshape(-1)
     for distance, low_halves in _BUTTERFLY:
@@ -30,13 +25,6 @@ def to_planes(values: Ints) -> Ints:
         swapped <<= distance
         upper ^= swapped
     return matrix.reshape(64, words)
-
-
-def to_plane(values: Ints) -> Ints:
-    """The first of `to_planes`."""
-    bits = np.zeros(64 * plane_words(values.size), np.int64)
-    bits[: values.size] = values.reshape(-1) & 1
-    return np.asarray(_PLACES @ bits.reshape(64, len(bits) // 64))
 
 
 def from_plane(plane: Ints, shape: tuple[int, ...]) -> Ints:

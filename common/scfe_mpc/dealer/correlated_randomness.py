@@ -72,28 +72,32 @@ class HelperSupply(Supply):
             self._to_bob.send(Corrections(), pending[start : start + MAX_BODY_BYTES])
 
 
-class AliceSupply(Supply):
+class _PartySupply(Supply):
+    side: Owner
+
     def __init__(self, helper: Link) -> None:
-        self._stream = _receive_key(helper)
+        _, key = helper.receive_with_body(StreamKey)
+        if len(key) != KEY_BYTES:
+            raise helper.fault("sent a broken key")
+        self._stream, self._helper = Stream(bytes(key)), helper
 
     def random(self, shape: Shape, *, xor: bool = False) -> Ints:
         return self._stream.words(*shape)
+
+    def known_to(self, owner: Owner, shape: Shape) -> Ints:
+        return self._stream.words(*shape) if owner == self.side else zeros(*shape)
+
+
+class AliceSupply(_PartySupply):
+    side = "alice"
 
     def share(self, shape: Shape, value: Callable[[], Ints], *, xor: bool = False) -> Ints:
         return self._stream.words(*shape)
 
-    def known_to(self, owner: Owner, shape: Shape) -> Ints:
-        return self._stream.words(*shape) if owner == "alice" else zeros(*shape)
 
-
-class BobSupply(Supply):
-    def __init__(self, helper: Link) -> None:
-        self._stream = _receive_key(helper)
-        self._helper = helper
-        self._received = np.empty(0, np.int64)
-
-    def random(self, shape: Shape, *, xor: bool = False) -> Ints:
-        return self._stream.words(*shape)
+class BobSupply(_PartySupply):
+    side = "bob"
+    _received = zeros(0)
 
     def share(self, shape: Shape, value: Callable[[], Ints], *, xor: bool = False) -> Ints:
         count = math.prod(shape)
@@ -108,18 +112,8 @@ class BobSupply(Supply):
         self._received = words[count:]
         return words[:count].reshape(shape)
 
-    def known_to(self, owner: Owner, shape: Shape) -> Ints:
-        return self._stream.words(*shape) if owner == "bob" else zeros(*shape)
-
 
 def _send_key(link: Link) -> Stream:
     key = random_bytes(KEY_BYTES, "helper key")
     link.send(StreamKey(), key)
     return Stream(key)
-
-
-def _receive_key(helper: Link) -> Stream:
-    _, key = helper.receive_with_body(StreamKey)
-    if len(key) != KEY_BYTES:
-        raise helper.fault("sent a broken key")
-    return Stream(bytes(key))

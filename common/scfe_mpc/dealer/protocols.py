@@ -18,16 +18,15 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from greenlet import getcurrent, greenlet
-from numpy.typing import ArrayLike
 
 from scfe_core.type_aliases import Ints
 from scfe_core.wire.frames import Message
 from scfe_core.wire.link import Link
-from scfe_mpc.dealer.bit_slicing import from_plane, plane_words, to_plane, to_planes
+from scfe_mpc.dealer.bit_slicing import from_plane, to_planes
 from scfe_mpc.dealer.borrows import fan_ins, grouped, join, subset_products
 from scfe_mpc.dealer.correlated_randomness import AliceSupply, BobSupply, Shape, Supply
-from scfe_mpc.engine import BOTH, MASKED, Bilinear, Bits, Engine, Masked, Owner
-from scfe_mpc.fixed_point import FRACTION_BITS, matmul, zeros
+from scfe_mpc.engine import MASKED, Bilinear, Bits, LinkedEngine, Masked, Owner
+from scfe_mpc.fixed_point import FRACTION_BITS, matmul
 
 _OFFSET_BIT = 62
 
@@ -36,12 +35,10 @@ class _Branch(greenlet):  # type: ignore[misc]
     """One of the steps of `together`."""
 
 
-class SharedEngine(Engine):
+class SharedEngine(LinkedEngine):
     def __init__(self, supply: Supply, peer: Link | None = None, helper: Link | None = None) -> None:
-        self._supply = supply
-        self._peer = peer
-        self._helper = helper
-        self._is_alice = peer is not None and peer.name == "bob"
+        super().__init__(peer)
+        self._supply, self._helper = supply, helper
 
     @classmethod
     def between(cls, peer: Link, helper: Link) -> Self:
@@ -51,10 +48,6 @@ class SharedEngine(Engine):
     def announce(self, task: Message) -> None:
         if self._helper:
             self._helper.send(task)
-
-    def constant(self, values: ArrayLike) -> Ints:
-        whole = np.asarray(values, dtype=np.int64)
-        return whole if self._is_alice else np.zeros_like(whole)
 
     def mask(self, *shares: Ints) -> list[Masked]:
         masks = [self._supply.random(share.shape) for share in shares]
@@ -84,20 +77,21 @@ class SharedEngine(Engine):
 
     def truncate(self, share: Ints, bits: int = FRACTION_BITS) -> Ints:
         opened, mask = self._open_masked(share + self.constant(2**_OFFSET_BIT + 2 ** (bits - 1)))
-        (borrow,) = self._to_numbers([self._borrows(opened, mask, bits)[-1]], share.shape)
+        borrows, _ = self._subtract(opened, mask, bits)
+        (borrow,) = self._to_numbers([borrows[-1]], share.shape)
         return self._shift(opened, mask, bits) - borrow.share
 
     def truncate_with_sign(self, share: Ints, bits: Literal[16, 32] = 16) -> tuple[Ints, Bits]:
         opened, mask = self._open_masked(share + self.constant(2**_OFFSET_BIT + 2 ** (bits - 1)))
-        borrows, top = self._borrows(opened, mask, _OFFSET_BIT), self._difference(opened, mask, _OFFSET_BIT)
+        borrows, top = self._subtract(opened, mask, _OFFSET_BIT)
         into_fraction = borrows[len(borrows) * bits // 64 - 1]
         borrow, sign = self._to_numbers([into_fraction, top ^ borrows[-1]], share.shape)
         return self._shift(opened, mask, bits) - borrow.share, sign
 
     def at_least_zero(self, share: Ints, bits: int = 63) -> Bits:
         opened, mask = self._open_masked(share)
-        is_negative = self._borrows(opened, mask, bits)[-1] ^ self._difference(opened, mask, bits)
-        return self._to_numbers([is_negative ^ self.constant(-1)], share.shape)[0]
+        borrows, top = self._subtract(opened, mask, bits)
+        return self._to_numbers([top ^ borrows[-1] ^ self.constant(-1)], share.shape)[0]
 
     def gate(self, bits: Bits, share: Ints) -> Ints:
         (value,) = self.mask(share)
@@ -106,16 +100,6 @@ class SharedEngine(Engine):
             return np.zeros_like(share)
         coin_times_value: Ints = bits.coin * value.difference + coin_times_mask
         return np.asarray(coin_times_value + bits.flip * (share - 2 * coin_times_value))
-
-    def open(self, share: Ints, purpose: str, to: tuple[Owner, ...] = BOTH) -> Ints:
-        if self._peer is None:
-            return np.zeros_like(share)
-        if to == BOTH:
-            return share + self._peer.swap_array(purpose, share)
-        if self._peer.name in to:
-            self._peer.send_array(purpose, share)
-            return np.zeros_like(share)
-        return share + self._peer.receive_array(purpose, np.int64, share.shape)
 
     def together(self, *steps: Callable[[], Any]) -> list[Any]:
         """Each step runs until it has something to swap, and one message then carries that for all. The
@@ -156,32 +140,26 @@ class SharedEngine(Engine):
             result += _unsigned_shift(opened, bits) - 2 ** (_OFFSET_BIT - bits)
         return result
 
-    def _difference(self, opened: Ints, mask: Ints, bit: int) -> Ints:
-        """The plane of an XOR share of one bit of opened XOR mask."""
-        hidden = self._supply.share((plane_words(mask.size),), lambda: to_plane(mask >> bit), xor=True)
-        return hidden ^ to_plane(opened >> bit) if self._is_alice else hidden
-
-    def _borrows(self, opened: Ints, mask: Ints, bits: int) -> Ints:
-        """Planes of XOR shares of the borrows in the low `bits` bits of opened - mask. The tree's root parts
-        those bits, padded, into equal runs, and there is a plane for the end of each."""
-        words = plane_words(mask.size)
-        lowest, *higher = sizes = fan_ins(bits, words)
-
-        def digits(values: Ints) -> Ints:
-            return grouped(to_planes(values & (1 << bits) - 1)[: math.prod(sizes)], lowest)
+    def _subtract(self, opened: Ints, mask: Ints, bits: int) -> tuple[Ints, Ints]:
+        """Planes of XOR shares: of the borrows in the low `bits` bits of opened - mask, and of the two
+        numbers' XOR in the next bit. The tree's root joins equal runs of bits, and each run has a borrow."""
+        planes = to_planes(opened if self._peer else mask)
+        top = self._supply.share(planes.shape[1:], lambda: planes[bits], xor=True)
+        top = top ^ self.constant(planes[bits])
+        planes[bits:] = 0  # so that the padding passes a borrow on
+        lowest, *higher = sizes = fan_ins(bits, planes.shape[1])
+        digits = grouped(planes[: math.prod(sizes)], lowest)
 
         # The lowest level takes no round: its public bits are those of `opened`, and its masks those of r.
-        shape = 1 << lowest, math.prod(higher), words
-        products = self._supply.share(shape, lambda: subset_products(digits(mask)), xor=True)
-        if self._peer is None:
-            borrows, passes = zeros(lowest, *shape[1:]), products[0]
-        else:
-            are_zero = ~digits(opened)
-            starts = [is_zero & products[1 << at : 2 << at] for at, is_zero in enumerate(are_zero)]
-            borrows, passes = join(products, starts, are_zero)
+        shape = 1 << lowest, *digits.shape[1:]
+        products = self._supply.share(shape, lambda: subset_products(digits), xor=True)
+        borrows, passes = digits, digits[0]  # at the helper, only their shapes count
+        if self._peer:
+            starts = [~digit & products[1 << at : 2 << at] for at, digit in enumerate(digits)]
+            borrows, passes = join(products, starts, ~digits)
         for size in higher:
             borrows, passes = self._join(np.stack([grouped(borrows[-1], size), grouped(passes, size)]))
-        return borrows[:, 0]
+        return borrows[:, 0], top
 
     def _join(self, runs: Ints) -> tuple[Ints, Ints]:
         """One higher level of the tree. `runs` has the shares of the starts and of the passes."""

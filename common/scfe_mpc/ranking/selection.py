@@ -82,21 +82,24 @@ def gathered(arithmetic: Arithmetic, is_kept: Ints, count: int) -> Secret:
 
 
 def leaders(arithmetic: Arithmetic, keys: Secret, count: int) -> Secret:
-    """Row i has a single one, at the key that comes i-th. It compares all pairs, so it takes few rounds."""
-    places = precedes(arithmetic, keys).sum(axis=0)
+    """Row i has a single one, at the key that comes i-th. It compares all pairs, so it takes few rounds.
+
+    Here and in `precedes`, the keys lie along the last axis, and any others hold separate lists.
+    """
+    places = precedes(arithmetic, keys).sum(axis=keys.ndim - 1).reshape(*keys.shape[:-1], 1, -1)
     steps = arithmetic.constant(np.arange(count + 1)[:, None])
-    is_past = arithmetic.at_least_zero(places.reshape(1, -1) - steps, keys.shape[0].bit_length())
-    return is_past[:-1] - is_past[1:]
+    is_past = arithmetic.at_least_zero(places - steps, keys.shape[-1].bit_length())
+    return is_past[..., :-1, :] - is_past[..., 1:, :]
 
 
 def precedes(arithmetic: Arithmetic, keys: Secret) -> Secret:
     """Entry (i, j) is one if key i sorts before key j. Of two equal keys, the earlier sorts first."""
-    length = keys.shape[0]
+    length = keys.shape[-1]
     if length == 1:
-        return arithmetic.constant(np.zeros((1, 1), np.int64))
+        return arithmetic.constant(np.zeros((*keys.shape, 1), np.int64))
     earlier, later = np.triu_indices(length, 1)
-    in_order = arithmetic.at_least_zero(keys[later] - keys[earlier], arithmetic.key_bits)
+    in_order = arithmetic.at_least_zero(keys[..., later] - keys[..., earlier], arithmetic.key_bits)
     pair_of = np.zeros((length, length), np.int64)
     pair_of[earlier, later] = pair_of[later, earlier] = np.arange(len(earlier))
     below = np.tri(length, k=-1, dtype=np.int64)
-    return in_order[pair_of] * (below.T - below) + arithmetic.constant(below)
+    return in_order[..., pair_of] * (below.T - below) + arithmetic.constant(below)

@@ -17,12 +17,10 @@ from functools import cache, partial
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from scfe_core.type_aliases import Bools, Ints
-from scfe_core.wire.frames import Message
 from scfe_core.wire.link import Link
-from scfe_mpc.engine import BOTH, Bilinear, Bits, Engine, Masked, Owner
+from scfe_mpc.engine import BOTH, Bilinear, Bits, LinkedEngine, Masked, Owner
 from scfe_mpc.fixed_point import FRACTION_BITS, matmul
 from scfe_mpc.two_party.lattice import slots
 from scfe_mpc.two_party.lattice.bfv import Keys
@@ -37,14 +35,13 @@ _FEW_PRODUCTS = 2000
 """A matrix product of no more is quicker entry by entry, for at most twice the bytes."""
 
 
-class PairEngine(Engine):
+class PairEngine(LinkedEngine):
     """For one job. Its keys and OTs are made when they are first needed."""
 
     def __init__(self, peer: Link) -> None:
         # Freeing a large block makes glibc keep smaller ones, which makes SEAL's exports far faster.
         np.empty(24 << 20, np.uint8)
-        self._peer = peer
-        self._is_alice = peer.name == "bob"
+        super().__init__(peer)
         side, self._other = BOTH if self._is_alice else BOTH[::-1]
         self._side = side
         self._labeller = Labeller()
@@ -52,13 +49,6 @@ class PairEngine(Engine):
         self._transfers = cache(lambda: Transfers(peer))
         self._keys = keys = cache(lambda: Keys(peer))
         self._matrices = cache(lambda: Matrices(keys(), side))
-
-    def announce(self, task: Message) -> None:
-        pass
-
-    def constant(self, values: ArrayLike) -> Ints:
-        whole = np.asarray(values, dtype=np.int64)
-        return whole if self._is_alice else np.zeros_like(whole)
 
     def mask(self, *shares: Ints) -> list[Masked]:
         return [self._labeller.label(share, BOTH) for share in shares]
@@ -110,14 +100,6 @@ class PairEngine(Engine):
 
     def gate(self, bits: Bits, share: Ints) -> Ints:
         return self.keep(bits.share, share)
-
-    def open(self, share: Ints, purpose: str, to: tuple[Owner, ...] = BOTH) -> Ints:
-        if to == BOTH:
-            return share + self._peer.swap_array(purpose, share)
-        if self._other in to:
-            self._peer.send_array(purpose, share)
-            return np.zeros_like(share)
-        return share + self._peer.receive_array(purpose, np.int64, share.shape)
 
     def _raised(self, share: Ints, bits: int) -> Ints:
         return share.reshape(-1) + self.constant(2**_OFFSET_BIT + 2 ** (bits - 1))

@@ -136,3 +136,10 @@ class GoalDistance:
 def is_any(engine: Engine, counts: Ints, most: int) -> Ints:
     """Ones where a count, which is `most` or less, is not zero."""
     return engine.at_least_zero(counts - engine.constant(1), most.bit_length()).share
+
+
+def are_negative(engine: Engine, *values: Ints) -> list[Ints]:
+    """Ones where they are, for arrays of any shapes, by one comparison."""
+    flags = engine.constant(1) - engine.at_least_zero(np.concatenate(values, axis=None)).share
+    parts = np.split(flags, np.cumsum([own.size for own in values[:-1]], dtype=np.int64))
+    return [part.reshape(own.shape) for part, own in zip(parts, values, strict=True)]

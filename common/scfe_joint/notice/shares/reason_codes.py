@@ -50,7 +50,7 @@ class ReasonCodes(Task):
         """
         engine.announce(self)
         model, one = partial_scores_of(engine, self.shape, weights), engine.constant(1)
-        logits = each_alone(model, *map(model.weigh, BOTH, inputs))
+        logits = each_alone(engine, model, *map(model.weigh, BOTH, inputs))
         changes = np.delete(logits, [0, len(inputs[0])], axis=0) - logits[0]
         members = logits.shape[1]
         gains = engine.matmul(changes.reshape(-1, logits.shape[2]), goal.direction).reshape(
@@ -70,7 +70,9 @@ class ReasonCodes(Task):
         losses = np.hstack([losses, engine.constant(np.full((2, max(0, REASONS - len(gains))), -_NEVER))])
 
         arithmetic = OnShares(engine, 63)
-        ranks, by_best = leaders(arithmetic, -losses[0], REASONS), leaders(arithmetic, -losses[1], 1)
+        ranks, by_best = engine.together(
+            lambda: leaders(arithmetic, -losses[0], REASONS), lambda: leaders(arithmetic, -losses[1], 1)
+        )
         heaviest = engine.keep(np.vstack([ranks, by_best]), losses[[0] * REASONS + [1]]).sum(axis=1)
         margins = [heaviest[:-1] - one, LEAST_SHARE * heaviest[:-1] - heaviest[[-1] + [0] * (REASONS - 1)]]
         faults = (one - engine.at_least_zero(np.stack(margins)).share).sum(axis=0)

@@ -6,7 +6,7 @@ never meets the goal stops where it comes nearest. The best are the finalists, a
 each of its changes undone. Nothing is opened, and no size depends on a value.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -135,12 +135,14 @@ class CombinationSearch(Task):
         engine.announce(self)
         model = partial_scores_of(engine, self.shape, weights)
         weighed = [
-            model.weigh(owner, np.vstack([*own.inputs, own.present]))
+            model.weigh(owner, np.vstack([own.present, *own.inputs]))
             for owner, own in zip(BOTH, candidates, strict=True)
         ]
-        present = model.join(weighed[0][None, -1:], weighed[1][None, -1:], _NOWHERE, _NOWHERE)[0]
-        weighed = [own[:-1] for own in weighed]
-        alone = each_alone(model, *weighed)
+        as_they_are, weighed = [own[None, :1] for own in weighed], [own[1:] for own in weighed]
+        (present,), alone = engine.together(
+            lambda: model.join(as_they_are[0], as_they_are[1], _NOWHERE, _NOWHERE),
+            lambda: each_alone(engine, model, *weighed),
+        )
         alone = alone.reshape(-1, STEPS, *alone.shape[1:])
         distance = GoalDistance(engine, goal, self.widening, alone[0, 0])
         is_usable = np.concatenate([own.is_usable for own in candidates])
@@ -152,7 +154,8 @@ class CombinationSearch(Task):
             own._replace(is_usable=flags)
             for own, flags in zip(candidates, np.split(is_usable, [sets]), strict=True)
         )
-        hers, his = (_Side(engine, *parts) for parts in zip(self.sets, checked, weighed, lists, strict=True))
+        sides = zip(self.sets, checked, weighed, lists, strict=True)
+        hers, his = engine.together(*(partial(_Side, engine, *parts) for parts in sides))
 
         sizes = np.add.outer(hers.sets.shortlisted_sizes, his.sets.shortlisted_sizes)
         first, second = np.nonzero((sizes > 0) & (sizes <= self.max_changes))
@@ -161,24 +164,28 @@ class CombinationSearch(Task):
         winning, is_first = _finalists(engine, rows[:, 0], changes, min(len(rows), self.k + _SPARE_FINALISTS))
         picked = engine.pick(winning, np.column_stack([is_first, rows, changes]))
         is_first, keys, is_out, is_sure, is_central, helps, *at_step = picked[:, : 6 + STEPS].T
-        variants = [
-            side.variants(winning @ np.eye(side.count, dtype=np.int64)[own], np.transpose(at_step))
-            for side, own in ((hers, first), (his, second))
-        ]
+        variants = engine.together(
+            lambda: hers.variants(winning, first, np.transpose(at_step)),
+            lambda: his.variants(winning, second, np.transpose(at_step)),
+        )
         logits, is_undone = _undone(model, *variants)
-        idle = _idle_changes(engine, distance, logits, is_sure, is_undone)
-        means = np.vstack([logits.reshape(-1, *logits.shape[2:]), alone[0, :1], present]).sum(axis=1)
-        means = engine.truncate(means, LOGIT_BITS - FRACTION_BITS)
+        sums = np.vstack([logits.reshape(-1, *logits.shape[2:]), alone[0, :1], present]).sum(axis=1)
+        idle, means, start_misses, is_last_resort = engine.together(
+            lambda: _idle_changes(engine, distance, logits, is_sure, is_undone),
+            lambda: engine.truncate(sums, LOGIT_BITS - FRACTION_BITS),
+            lambda: distance.misses(alone[0, :1]),
+            lambda: engine.keep(is_first, helps + engine.constant(1) - is_out),
+        )
         start_faults = np.sum(
             [(own.is_knocked_out[0], -own.is_usable[0], own.is_outlier[0, 0]) for own in candidates], axis=0
         )
-        start_faults += engine.constant([0, 2, 0]) + np.pad(distance.misses(alone[0, :1])[:, SURE], (2, 0))
+        start_faults += engine.constant([0, 2, 0]) + np.pad(start_misses[:, SURE], (2, 0))
         return Finalists(
             keys=keys,
             faults=is_out + idle + engine.constant(1) - winning.sum(axis=1),
             is_sure=is_sure,
             is_central=is_central,
-            is_last_resort=engine.keep(is_first, helps + engine.constant(1) - is_out),
+            is_last_resort=is_last_resort,
             changes=picked[:, 6 + STEPS :],
             words=np.hstack([variant.words for variant in variants]),
             logits=means[:-2].reshape(*logits.shape[:2], -1),
@@ -239,25 +246,29 @@ class _Side:
             ]
         )
         could_hold = sets.shortlisted_sizes[:, None] == sets.sizes
-        ends = np.cumsum([1, STEPS, STEPS, own.changes.shape[1]])
-        facts = engine.pick(chosen, facts, could_hold)
-        is_usable, self.losses, self.is_outlier, changes, words = np.hsplit(facts, ends)
-        parts = engine.pick(
-            _with_parents(sets, chosen),
-            weighed.reshape(len(sets.sizes), -1),
-            _with_parents(sets, could_hold) > 0,
+        with_parents, could_be_parent = _with_parents(sets, chosen), _with_parents(sets, could_hold) > 0
+        picked, parts = engine.together(
+            lambda: engine.pick(chosen, facts, could_hold),
+            lambda: engine.pick(with_parents, weighed.reshape(len(sets.sizes), -1), could_be_parent),
         )
+        ends = np.cumsum([1, STEPS, STEPS, own.changes.shape[1]])
+        is_usable, self.losses, self.is_outlier, changes, words = np.hsplit(picked, ends)
         parts = parts.reshape(self.count, -1, STEPS, weighed.shape[1]).transpose(0, 2, 1, 3)
         self.parts_by_step = parts[:, :, 0].transpose(1, 0, 2)
         self._grids = np.dstack([own.reshape(self.count, STEPS, -1) for own in (parts, words)])
         """By (place, step): the partial scores whole and with each change undone, and the values."""
         self.is_unusable = engine.constant(1) - is_usable[:, 0]
         self.changes = changes
-        self.beyond = engine.pick(changes, (engine.constant(1) - changes).T)
-        """Entry (i, j) counts the columns that set i changes and set j does not."""
 
-    def variants(self, places: Ints, at_step: Ints) -> _Variants:
-        """`places` and `at_step` have a single one for each finalist."""
+    def subsets(self) -> Ints:
+        """Entry (i, j) is one if set j changes every column that set i does."""
+        engine, one = self._engine, self._engine.constant(1)
+        beyond = engine.pick(self.changes, (one - self.changes).T)
+        return one - is_any(engine, beyond, max(1, self.changes.shape[1]))
+
+    def variants(self, winning: Ints, place_of: Ints, at_step: Ints) -> _Variants:
+        """`winning` and `at_step` have a single one for each finalist. `place_of` is by combination."""
+        places = winning @ np.eye(self.count, dtype=np.int64)[place_of]
         chosen = self._engine.keep(places[:, :, None], at_step[:, None]).reshape(len(places), -1)
         own = self._engine.pick(chosen, self._grids.reshape(self.count * STEPS, -1))
         largest, width = self.sets.parents.shape[1], self.parts_by_step.shape[-1]
@@ -274,13 +285,15 @@ def _with_parents(sets: MoveSets, chosen: Ints) -> Ints:
     return spread.reshape(-1, len(sources))
 
 
-def each_alone(model: PartialScores, hers: Ints, his: Ints) -> Ints:
+def each_alone(engine: Engine, model: PartialScores, hers: Ints, his: Ints) -> Ints:
     """The logits of each of a party's rows with the other's first row, which is the person as they are.
 
     They are by (row, member, logit), and Alice's rows come first.
     """
-    of_hers = model.join(hers[None], his[None, :1], np.arange(len(hers)), _NOWHERE.repeat(len(hers)))
-    of_his = model.join(hers[None, :1], his[None], _NOWHERE.repeat(len(his)), np.arange(len(his)))
+    of_hers, of_his = engine.together(
+        lambda: model.join(hers[None], his[None, :1], np.arange(len(hers)), _NOWHERE.repeat(len(hers))),
+        lambda: model.join(hers[None, :1], his[None], _NOWHERE.repeat(len(his)), np.arange(len(his))),
+    )
     return np.vstack([of_hers[0], of_his[0]])
 
 
@@ -304,34 +317,35 @@ def _combinations(
     # In the order of preference. An outlier is the last resort, and then the first one that meets the goal.
     usual = misses + is_outlier[:, None]
     misses = np.stack([usual[:, SURE], usual[:, CENTRAL], usual[:, MET, ::-1], misses[:, MET]], axis=1)
-    flags = is_any(engine, np.concatenate([misses, hers.beyond, his.beyond], axis=None), 255)
-    is_missed, *is_beyond = np.split(flags, np.cumsum([misses.size, hers.beyond.size]))
+    is_missed = is_any(engine, misses, 255)
     is_reached = is_any(engine, np.cumsum(one - is_missed.reshape(len(first), -1), axis=1), 4 * STEPS)
     chosen = np.diff(is_reached, axis=1, prepend=0).reshape(misses.shape)
     at_step = chosen[:, 0] + chosen[:, 1] + chosen[:, 2, ::-1] + chosen[:, 3]
     tiers = is_reached.reshape(misses.shape)[:, [0, 1, 3], -1]
 
-    grid = zeros(2, hers.count, his.count)
-    grid[:, first, second] = tiers[:, [SURE, MET]].T
-    her_subsets, his_subsets = (
-        one - own.reshape(side.count, -1) for own, side in zip(is_beyond, (hers, his), strict=True)
+    sizes = hers.sets.shortlisted_sizes[first] + his.sets.shortlisted_sizes[second]
+    faults = (is_unusable + is_outlier)[:, PROBES] + tiers[:, [MET]]
+    is_out, losses, (gains, at_probe) = engine.together(
+        lambda: _is_out(engine, hers, his, first, second, tiers),
+        lambda: engine.keep(at_step, hers.losses[first] + his.losses[second]).sum(axis=1),
+        lambda: _nearest(engine, distance, logits[PROBES].swapaxes(0, 1), person, faults, sizes),
     )
+    at_step[:, PROBES] += at_probe
+    keys = _OUT * is_out + _TIER * (one - tiers).sum(axis=1) + losses
+    keys += (_TIER - 1) * (one - tiers[:, MET]) - gains  # so it follows all that meet the goal
+    return np.column_stack([keys, is_out, tiers[:, SURE], tiers[:, CENTRAL], at_probe.sum(axis=1), at_step])
+
+
+def _is_out(engine: Engine, hers: _Side, his: _Side, first: Ints, second: Ints, tiers: Ints) -> Ints:
+    """Whether each combination misses the goal, or holds the changes of another that does as well."""
+    one, grid = engine.constant(1), zeros(2, hers.count, his.count)
+    grid[:, first, second] = tiers[:, [SURE, MET]].T
+    her_subsets, his_subsets = engine.together(hers.subsets, his.subsets)
     across = engine.pick(grid.reshape(-1, his.count), his_subsets).reshape(grid.shape)
     within = engine.pick(her_subsets.T, np.hstack([*across])).reshape(hers.count, 2, his.count)
     sure_within, met_within = (within[first, :, second] - tiers[:, [SURE, MET]]).T
-    losses = hers.losses[first] + his.losses[second]
-    products = engine.keep(
-        np.column_stack([one - tiers[:, SURE], at_step]), np.column_stack([met_within, losses])
-    )
-    is_out = is_any(engine, sure_within + products[:, 0] + one - tiers[:, MET], 2 * len(first) + 1)
-    keys = _OUT * is_out + _TIER * (one - tiers).sum(axis=1) + products[:, 1:].sum(axis=1)
-
-    sizes = hers.sets.shortlisted_sizes[first] + his.sets.shortlisted_sizes[second]
-    faults = (is_unusable + is_outlier)[:, PROBES] + tiers[:, [MET]]
-    gains, at_probe = _nearest(engine, distance, logits[PROBES].swapaxes(0, 1), person, faults, sizes)
-    at_step[:, PROBES] += at_probe
-    keys += (_TIER - 1) * (one - tiers[:, MET]) - gains  # so it follows all that meet the goal
-    return np.column_stack([keys, is_out, tiers[:, SURE], tiers[:, CENTRAL], at_probe.sum(axis=1), at_step])
+    as_good = sure_within + engine.keep(one - tiers[:, SURE], met_within)
+    return is_any(engine, as_good + one - tiers[:, MET], 2 * len(first) + 1)
 
 
 def _nearest(
@@ -343,15 +357,22 @@ def _nearest(
     `logits` is by (combination, step, member, logit).
     """
     one, members = engine.constant(1), logits.shape[-2]
-    helps, margins = distance.member_progress(logits - person), distance.mean_margins(logits)
-    is_wrong = engine.at_least_zero(np.dstack([-helps, margins])).share
-    to_cross = (one - is_wrong[..., members:]).sum(axis=-1)
-    is_faulty, is_short = is_any(
-        engine, np.stack([faults + is_wrong[..., :members].sum(axis=-1), to_cross]), 63
-    )
     discounts = (MAX_CHANGES + 3 - sizes[:, None]) * _STEP_DISCOUNTS
-    gains = engine.truncate(distance.progress((logits - person).sum(axis=-2)) * discounts, LOGIT_BITS - 2)
-    is_open = engine.keep(one - is_faulty, is_short)
+
+    def open_steps() -> Ints:
+        helps, margins = engine.together(
+            lambda: distance.member_progress(logits - person), lambda: distance.mean_margins(logits)
+        )
+        is_wrong = engine.at_least_zero(np.dstack([-helps, margins])).share
+        to_cross = (one - is_wrong[..., members:]).sum(axis=-1)
+        counts = np.stack([faults + is_wrong[..., :members].sum(axis=-1), to_cross])
+        is_faulty, is_short = is_any(engine, counts, 63)
+        return engine.keep(one - is_faulty, is_short)
+
+    def discounted_gains() -> Ints:
+        return engine.truncate(distance.progress((logits - person).sum(axis=-2)) * discounts, LOGIT_BITS - 2)
+
+    is_open, gains = engine.together(open_steps, discounted_gains)
     gains = engine.keep(is_open, gains)
     earlier = np.tri(len(PROBES), k=-1, dtype=np.int64)  # of equal steps, the first wins
     leads = gains[:, :, None] - gains[:, None] - engine.constant(earlier)
@@ -373,8 +394,9 @@ def _idle_changes(
     """Counts the changes without which a finalist does as well. In a sure finalist it also counts those on
     whose help the members disagree, which is how a column of noise looks."""
     one, members = engine.constant(1), logits.shape[-2]
-    doubters = distance.doubters(logits[:, :1] - logits[:, 1:])
-    misses = distance.misses(logits[:, 1:])
+    doubters, misses = engine.together(
+        lambda: distance.doubters(logits[:, :1] - logits[:, 1:]), lambda: distance.misses(logits[:, 1:])
+    )
     is_unsure, is_unmet, is_doubted = is_any(
         engine, np.stack([misses[..., SURE], misses[..., MET], doubters]), members * 20
     )

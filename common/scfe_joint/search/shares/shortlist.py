@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scfe_core.type_aliases import Ints
-from scfe_joint.goal.shares.goal_encoding import GoalDistance, is_any
+from scfe_joint.goal.shares.goal_encoding import GoalDistance, are_negative, is_any
 from scfe_joint.search.shares.move_sets import STEPS, MoveSets
 from scfe_mpc.engine import Engine
 from scfe_mpc.fixed_point import zeros
@@ -77,27 +77,26 @@ def shortlist(
 
     `logits` is by (set, step, member, logit). `is_same` says which pairs change the same columns.
     """
-    margins, progress = distance.near_margins(logits[:, PROBES]), distance.progress(logits.sum(axis=2))
-    progress = progress - progress[matches.origins]
-    gains = engine.keep(engine.constant(1) - is_outlier, progress).sum(axis=1)
-    additions = _LEAST_SHARE * gains[:, None] - (_LEAST_SHARE + 1) * gains[matches.parents]
-    by_member = distance.member_progress(logits.sum(axis=1))
-    helps = by_member[:, None] - by_member[matches.parents] - engine.constant(1)
-    passed = engine.at_least_zero(np.concatenate([margins, additions, helps], axis=None)).share
-    is_missed, is_padding, is_doubted = np.split(
-        engine.constant(1) - passed, [margins.size, margins.size + additions.size]
+    one = engine.constant(1)
+    margins, progress, by_member = engine.together(
+        lambda: distance.near_margins(logits[:, PROBES]),
+        lambda: distance.progress(logits.sum(axis=2)),
+        lambda: distance.member_progress(logits.sum(axis=1)),
     )
-    doubts = (is_doubted.reshape(helps.shape).sum(axis=-1) * matches.has_parent).sum(axis=1)
-    is_unusable = is_any(engine, doubts + engine.constant(1) - is_usable, helps[0].size + 1)
-    misses = is_missed.reshape(margins.shape).sum(axis=-1) + is_outlier[:, PROBES]
-    is_short = is_any(engine, misses, margins.shape[-1] + 1)
-    is_enough = is_any(engine, (engine.constant(1) - is_short).sum(axis=-1), len(PROBES))
-    flaws = _PADDED * is_padding.reshape(additions.shape) + _EXTENDS_ENOUGH * is_enough[matches.parents]
+    gains = engine.keep(one - is_outlier, progress - progress[matches.origins]).sum(axis=1)
+    additions = _LEAST_SHARE * gains[:, None] - (_LEAST_SHARE + 1) * gains[matches.parents]
+    helps = by_member[:, None] - by_member[matches.parents] - one
+    is_missed, is_padding, is_doubted = are_negative(engine, margins, additions, helps)
+    doubts = (is_doubted.sum(axis=-1) * matches.has_parent).sum(axis=1)
+    is_unusable, is_short = engine.together(
+        lambda: is_any(engine, doubts + one - is_usable, helps[0].size + 1),
+        lambda: is_any(engine, is_missed.sum(axis=-1) + is_outlier[:, PROBES], margins.shape[-1] + 1),
+    )
+    is_enough = is_any(engine, (one - is_short).sum(axis=-1), len(PROBES))
+    flaws = _PADDED * is_padding + _EXTENDS_ENOUGH * is_enough[matches.parents]
     standing = _ENOUGH * is_enough + (flaws * matches.has_parent).sum(axis=1)
     standing += _UNUSABLE * is_unusable
-    return _best_distinct(engine, matches, gains + _RANK * standing, is_same), engine.constant(
-        1
-    ) - is_unusable
+    return _best_distinct(engine, matches, gains + _RANK * standing, is_same), one - is_unusable
 
 
 def _best_distinct(engine: Engine, matches: Matches, scores: Ints, is_same: Ints) -> Ints:
@@ -107,8 +106,11 @@ def _best_distinct(engine: Engine, matches: Matches, scores: Ints, is_same: Ints
     def losses_to(as_earlier: Ints, as_later: Ints) -> Ints:
         """For each set, the sum over those that beat it."""
         sums = zeros(len(scores))
-        np.add.at(sums, later, engine.gate(has_earlier_won, as_earlier))
-        np.add.at(sums, earlier, as_later - engine.gate(has_earlier_won, as_later))
+        of_winners, of_losers = engine.together(
+            lambda: engine.gate(has_earlier_won, as_earlier), lambda: engine.gate(has_earlier_won, as_later)
+        )
+        np.add.at(sums, later, of_winners)
+        np.add.at(sums, earlier, as_later - of_losers)
         return sums
 
     most = max(map(len, matches.groups))
