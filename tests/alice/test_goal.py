@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from scfe_alice.goal.encoding import explanation_inputs, goal_input
 from scfe_alice.goal.parsing import parse_goal
+from scfe_alice.goal.scorecard_goal import goal_pivot
 from scfe_core.config.sections.study import Search
 from scfe_core.errors import InputError
 from scfe_core.tables.schema import Column
@@ -137,3 +138,26 @@ def test_a_goal_that_is_fitted_on_shares_is_the_one_that_alice_would_work_out(ti
         if not target.is_met(outputs[None])[0]:
             assert (fitted.shown, fitted.near_normals) == (clear.shown, clear.near_normals)
             assert abs(fitted.near_offsets - clear.near_offsets) < 2.0 ** (LOGIT_BITS - 12)
+
+
+@pytest.mark.parametrize(
+    ("text", "rising"),
+    [
+        ("Yes", [1, 1, 1]),
+        ("No", [0, 0, 0]),
+        ("Yes:0.3..1", [1, 1, 1]),
+        ("Yes:..0.3", [0, 0, 0]),
+        ("No:0..0.3", [1, 1, 1]),
+        ("Yes:0.6..0.8", [1, 1, 0]),
+        ("No:0.6..0.8", [1, 0, 0]),
+        ("120..", [1, 1, 1]),
+        ("..120", [0, 0, 0]),
+        ("100..150", [1, 0, 0]),
+        ("+10%..+15%", [1, 1, 1]),
+        ("..-10%", [0, 0, 0]),
+    ],
+)
+def test_the_pivot_parts_those_who_need_a_higher_logit_from_the_others(text, rising):
+    two_classes = Outcome(column=Column(name="y", kind="category", categories=("No", "Yes")))
+    goal = parse_goal(text, two_classes if text[0].isalpha() else regression())
+    assert (to_fixed([-20, 0, 20], LOGIT_BITS) <= goal_pivot(goal)).tolist() == rising

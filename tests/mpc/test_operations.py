@@ -5,14 +5,13 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from scfe_core.wire.link import Block
 from scfe_mpc.dealer.bit_slicing import from_plane, to_planes
 from scfe_mpc.engine import BOTH, ClearEngine, Masked
 from scfe_mpc.fixed_point import matmul
 from scfe_mpc.pseudorandom_stream import Stream
 from scfe_mpc.two_party.lattice.bfv import MESSAGE_BYTES
 from scfe_mpc.two_party.lattice.packing import Cut, Packing
-from tests.support.shares import run_as_pair, run_shared
+from tests.support.shares import rounds_of, run_as_pair, run_shared
 
 quick = settings(max_examples=4, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 
@@ -255,12 +254,6 @@ def test_every_shape_of_the_borrow_tree_is_exact(count):
         return np.stack([*signs, *(own for own, _ in both), *(sign.share for _, sign in both)])
 
     check_against_twin(run_shared, each, x, *(x << 63 - bits >> 63 - bits for bits in range(1, 64)))
-
-
-def rounds_of(function, *values):
-    received = []
-    run_shared(function, *values, observers={"alice": lambda sender, frame: received.append(frame)})
-    return sum(frame.holds(Block) for frame in received)
 
 
 @pytest.mark.parametrize(("count", "bits", "rounds"), [(50, 7, 2), (50, 63, 3), (20_000, 63, 4)])

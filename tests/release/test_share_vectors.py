@@ -267,7 +267,9 @@ COMPUTATIONS = {
         signed(4, 3),
     ),
     "ScorecardInference": (
-        ScorecardInference(shape=CARD, rows=6).run,
+        lambda engine, weights, hers, his: ScorecardInference(shape=CARD, rows=6).run(
+            engine, weights, held_by("alice", engine, hers), held_by("bob", engine, his)
+        ),
         signed(6, 5),
         signed(6, 2),
         signed(6, 3),

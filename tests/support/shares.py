@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from scfe_core.wire.link import Block
 from scfe_helper.server import assist
 from scfe_joint.protocol.control_messages import Finished
 from scfe_mpc.dealer.correlated_randomness import AliceSupply, BobSupply, HelperSupply
@@ -35,6 +36,13 @@ def run_shared(function, *values, observers=None):
 
     results = run_parties({"alice": alice, "bob": bob, "helper": helper}, observers)
     return results["alice"] + results["bob"]
+
+
+def rounds_of(function, *values):
+    """How many arrays Alice receives from Bob in `run_shared`."""
+    received = []
+    run_shared(function, *values, observers={"alice": lambda sender, frame: received.append(frame)})
+    return sum(frame.holds(Block) for frame in received)
 
 
 def run_as_pair(function, *values, observers=None):

@@ -3,22 +3,36 @@
 import numpy as np
 
 from scfe_alice.goal.parsing import Goal
+from scfe_core.type_aliases import Ints
 from scfe_joint.families.lookup import family_of
+from scfe_joint.model.shares.partial_scores import LOGIT_BITS
+from scfe_joint.model.shares.softmax import inverse_softmax
 from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.format.scorecard_payload import DeviceSearch
-from scfe_joint.notice.shares.scorecard_notices import ReasonGoal, blank_reason_goal
 from scfe_joint.protocol.messages import Notice
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
 from scfe_joint.training.model_warnings import only_guesses
+from scfe_mpc.fixed_point import to_fixed
+
+_FAR = 2.0**24
+"""Past any logit."""
 
 
-def reason_goal(goal: Goal) -> ReasonGoal:
-    rises = -1 if goal.code == 0 else 1  # the one logit of two classes is the second's lead
-    if goal.is_relative:
-        return blank_reason_goal(0)._replace(signs=np.full(2, -1 if goal.asks_for_less else 1))
+def goal_pivot(goal: Goal) -> Ints:
+    """The `pivot` of `ScorecardGoals`. Only a goal with two ends has one that people lie on both sides of."""
     target = goal.target()
-    falls = np.array([target.only_falls, target.high is not None])
-    return ReasonGoal(target.margins, np.where(falls, -rises, rises))
+    if goal.is_relative:
+        pivot = -_FAR if goal.asks_for_less else _FAR
+    elif target.only_falls:
+        pivot = -_FAR
+    elif target.high is None or (goal.code is not None and target.high == 1):
+        pivot = _FAR
+    elif goal.code is None:
+        pivot = (target.high - goal.outcome.centre) / goal.outcome.scale
+    else:
+        pivot = np.diff(inverse_softmax(np.log([1 - target.high, target.high])))[0]
+    sign = -1 if goal.code == 0 else 1  # the one logit of two classes is the second's lead
+    return to_fixed([sign * np.clip(pivot, -_FAR, _FAR)], LOGIT_BITS)
 
 
 def device_search(model: Model, query: Notice, changeable: ChangeableColumns) -> DeviceSearch | None:

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from scfe_alice.connection import Connect
 from scfe_alice.goal.encoding import goal_input
 from scfe_alice.goal.parsing import Goal, class_code, parse_goal
-from scfe_alice.goal.scorecard_goal import device_search, reason_goal
+from scfe_alice.goal.scorecard_goal import device_search, goal_pivot
 from scfe_alice.model_report.description import describe
 from scfe_alice.model_report.results import AlicesReport
 from scfe_alice.query.fall_back.predictions import outputs_alone
@@ -53,7 +53,7 @@ def write_report(
         inputs = AlicesInputs(
             validation.inputs,
             goal_input(goal, model, predictor_of(party, model), config.study.margin),
-            reason_goal(goal),
+            goal_pivot(goal),
             validation.inputs.known.margins,
             goal.promising(model.synthetic[:, -1]),
             samples,

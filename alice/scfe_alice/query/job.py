@@ -11,7 +11,7 @@ import numpy as np
 from scfe_alice.goal.decision_rule import DecisionRule
 from scfe_alice.goal.encoding import explanation_inputs, goal_input
 from scfe_alice.goal.parsing import class_code
-from scfe_alice.goal.scorecard_goal import device_search, reason_goal
+from scfe_alice.goal.scorecard_goal import device_search, goal_pivot
 from scfe_alice.query.batch_results import Batch, PersonResult
 from scfe_alice.query.completion import Connect, complete, refused, replay
 from scfe_alice.query.concurrent_jobs import FEWEST_TO_OVERLAP, overlap
@@ -36,7 +36,6 @@ from scfe_joint.jobs.query.message_order import run_query
 from scfe_joint.jobs.query.release import Bytes, Release, Status
 from scfe_joint.jobs.query.roles import AliceSide
 from scfe_joint.model.storage.store import Model
-from scfe_joint.notice.shares.scorecard_notices import ReasonGoal
 from scfe_joint.protocol import messages
 from scfe_joint.protocol.messages import Commit, Explain, Granted, NextPass, Notice, Predict, Searching
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
@@ -172,8 +171,8 @@ class QueryJob(AliceSide):
         margin = cast(Notice, self._query).search.margin
         return goal_input(self._goal, model, predictor_of(self._party, model), margin)
 
-    def reason_goal(self, model: Model) -> ReasonGoal:
-        return reason_goal(self._goal)
+    def goal_pivot(self, model: Model) -> Ints:
+        return goal_pivot(self._goal)
 
     def search_input(self, model: Model, row: int) -> SearchInput:
         return SearchInput("alice", model, self._rules, row, self._goal.promising(model.synthetic[:, -1]))

@@ -27,7 +27,6 @@ from scfe_joint.notice.format.envelope import Subject, layout_of, part_size, sea
 from scfe_joint.notice.format.facts import FactSheet, failed_rules
 from scfe_joint.notice.format.notice_file import seal
 from scfe_joint.notice.options_and_reasons import reasons
-from scfe_joint.notice.shares.scorecard_notices import ReasonGoal
 from scfe_joint.protocol.messages import Granted, Inspect, Notice, ReportCode, answer_id
 from scfe_joint.protocol.party import Party
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns, exchange_changeable
@@ -47,7 +46,7 @@ _FEWEST_REASON_ROWS, _MOST_REASON_ROWS, _TRAINING_ROWS_FOR_EACH = 40, 100, 50
 class AlicesInputs(NamedTuple):
     validation: validate.AlicesInputs
     goal: GoalInput
-    reason_goal: ReasonGoal
+    goal_pivot: Ints
     margins: Margins
     promising: Bools
     samples: Floats
@@ -143,8 +142,8 @@ class _SyntheticPeople(QueryInputs):
     def notice_goal(self, model: Model) -> GoalInput:
         return self.alice.goal if self.alice else super().notice_goal(model)
 
-    def reason_goal(self, model: Model) -> ReasonGoal:
-        return self.alice.reason_goal if self.alice else super().reason_goal(model)
+    def goal_pivot(self, model: Model) -> Ints:
+        return self.alice.goal_pivot if self.alice else super().goal_pivot(model)
 
 
 def _with_synthetic_people(model: Model, values: Floats) -> Model:

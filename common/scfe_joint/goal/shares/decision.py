@@ -31,15 +31,17 @@ class DecisionCheck(Task):
         self.run(engine, zeros(self.rows, self.outputs), no_margins(self.outputs), zeros(self.rows))
 
     def run(self, engine: Engine, outputs: Ints, margins: Margins, is_knocked_out: Ints) -> Ints:
-        """Shares of a one for each row that meets the goal and fails no rule, and of a zero for the others.
-
-        Each party gives its own `is_knocked_out`, which is thereby its share of how many parties decline.
-        """
         engine.announce(self)
-        is_missed = margins.missed_by(engine, outputs)
-        return engine.constant(1) - is_any(
-            engine, is_missed.sum(axis=1) + is_knocked_out, is_missed.shape[1] + 2
-        )
+        return meets_goal(engine, outputs, margins, is_knocked_out)
+
+
+def meets_goal(engine: Engine, outputs: Ints, margins: Margins, is_knocked_out: Ints) -> Ints:
+    """Shares of a one for each row that meets the goal and fails no rule, and of a zero for the others.
+
+    Each party gives its own `is_knocked_out`, which is thereby its share of how many parties decline.
+    """
+    is_missed = margins.missed_by(engine, outputs)
+    return engine.constant(1) - is_any(engine, is_missed.sum(axis=1) + is_knocked_out, is_missed.shape[1] + 2)
 
 
 class RelativeBounds(NamedTuple):

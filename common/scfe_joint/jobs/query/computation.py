@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from scfe_joint.notice.options_and_reasons import find_payload
 from scfe_joint.notice.reason_inputs import name_inputs
 from scfe_joint.notice.scorecard.payloads import for_each_person, scorecard_payloads
 from scfe_joint.notice.shares.reason_names import ReasonNames
-from scfe_joint.notice.shares.scorecard_notices import ReasonGoal, blank_reason_goal
+from scfe_joint.notice.shares.scorecard_notices import ScorecardGoals
 from scfe_joint.protocol.messages import (
     Granted,
     Notice,
@@ -63,8 +63,8 @@ class QueryInputs(ABC):
     def notice_goal(self, model: Model) -> GoalInput:
         return blank_goal_input(model.setup.classes)
 
-    def reason_goal(self, model: Model) -> ReasonGoal:
-        return blank_reason_goal(model.setup.classes)
+    def goal_pivot(self, model: Model) -> Ints:
+        return zeros(1)
 
 
 def pass_size(query: Query, setup: Setup) -> int:
@@ -83,42 +83,58 @@ def compute_shares(
     rows: list[int],
     scope: Scope | None,
 ) -> Shares:
-    engine = party.engine
-    outputs = model_outputs(party, model, model.people.values[rows])
+    engine, values, goal = party.engine, model.people.values[rows], side.decision_goal(model)
     knock_outs = KnockOuts(party.config.knock_outs, model.people.fields)
-    failed = knock_outs.failed(model.people.values[rows])
-    check = DecisionCheck(rows=len(rows), outputs=outputs.shape[1])
-    opened = check.run(engine, outputs, side.decision_goal(model), np.minimum(failed.sum(axis=1), 1))[:, None]
-    if granted.opens_prediction:
-        opened = np.hstack([outputs, opened])
-    if not (isinstance(query, Notice) and scope):
-        return Shares(opened, [], 0)
-    payloads = _payloads(party, query, side, model, rows, scope, outputs)
-    if granted.holder:
-        is_enough = check.run(engine, outputs, side.decision_goal(model), zeros(len(rows)))
+    failed = knock_outs.failed(values)
+    is_knocked_out = np.minimum(failed.sum(axis=1), 1)
+    check = DecisionCheck(rows=len(rows), outputs=model.setup.outcome.width)
+    payloads: Sequence[AnyPayload] = []
+    if isinstance(query, Notice) and scope and family_of(model.setup).is_additive:
+        outputs, is_met, payloads = _scorecard_notices(party, query, side, model, rows, scope, is_knocked_out)
+    else:
+        outputs = model_outputs(party, model, values)
+        is_met = check.run(engine, outputs, goal, is_knocked_out)
+        if isinstance(query, Notice) and scope:
+            people = zip(rows, outputs, strict=True)
+            payloads = [_searched_notice(party, query, side, model, *person, scope) for person in people]
+    opened = [outputs, is_met] if granted.opens_prediction else [is_met]
+    if payloads and granted.holder:
+        is_enough = check.run(engine, outputs, goal, zeros(len(rows)))
         exists, places = np.stack([(own.reason_exists, own.reason_columns) for own in payloads], axis=1)
         own = name_inputs(side.search_input(model, rows[0]), knock_outs.columns, failed)
         task = ReasonNames(rows=len(rows), columns=model.setup.column_count)
-        opened = np.hstack([opened, task.run(engine, is_enough, exists, places, *own)])
-    return Shares(opened, payloads, sealed_size(payloads[0], model.setup.bob))
+        opened.append(task.run(engine, is_enough, exists, places, *own))
+    return Shares(
+        np.column_stack(opened), payloads, sealed_size(payloads[0], model.setup.bob) if payloads else 0
+    )
 
 
-def _payloads(
-    party: Party, query: Notice, side: QueryInputs, model: Model, rows: list[int], scope: Scope, outputs: Ints
-) -> Sequence[AnyPayload]:
-    engine, scorer, (rules, changeable) = party.engine, predictor_of(party, model), scope
-    inputs = [replace(side.search_input(model, rows[0]), rules=rules)]
-    if not isinstance(scorer, ScorecardScorer):
-        payloads = []
-        for row, own in zip(rows, outputs, strict=True):
-            goal = PersonalGoal(classes=model.setup.classes).run(engine, side.notice_goal(model), own)
-            inputs = [replace(inputs[0], row=row)]
-            payloads.append(find_payload(engine, scorer, inputs, changeable, goal, query.k, query.search))
-        return payloads
+def _searched_notice(
+    party: Party, query: Notice, side: QueryInputs, model: Model, row: int, outputs: Ints, scope: Scope
+) -> AnyPayload:
+    engine, (rules, changeable) = party.engine, scope
+    goal = PersonalGoal(classes=model.setup.classes).run(engine, side.notice_goal(model), outputs)
+    inputs = [replace(side.search_input(model, row), rules=rules)]
+    return find_payload(engine, predictor_of(party, model), inputs, changeable, goal, query.k, query.search)
+
+
+def _scorecard_notices(
+    party: Party,
+    query: Notice,
+    side: QueryInputs,
+    model: Model,
+    rows: list[int],
+    scope: Scope,
+    is_knocked_out: Ints,
+) -> tuple[Ints, Ints, Sequence[AnyPayload]]:
+    """The outputs, the decisions and the payloads, which one task computes in the same rounds."""
+    scorer, (rules, changeable) = cast(ScorecardScorer, predictor_of(party, model)), scope
     is_alice = party.side == "alice"
+    inputs = [replace(side.search_input(model, rows[0]), rules=rules)]
+    goals = ScorecardGoals(side.decision_goal(model), side.goal_pivot(model))
+    shares, is_met = scorecard_payloads(
+        party.engine, scorer, inputs, rows, changeable, goals, is_knocked_out, query.search
+    )
     key = np.frombuffer(random_bytes(KEY_BYTES, "mask key"), np.uint8) if is_alice else None
     masks = Stream(party.peer.pass_array("mask key", np.uint8, (KEY_BYTES,), key).tobytes())
-    shares = scorecard_payloads(
-        engine, scorer, inputs, rows, changeable, outputs, side.reason_goal(model), query.search
-    )
-    return for_each_person(shares, masks, 1 if is_alice else -1)
+    return shares.present, is_met, for_each_person(shares, masks, 1 if is_alice else -1)

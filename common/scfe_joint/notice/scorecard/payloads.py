@@ -19,7 +19,7 @@ from scfe_joint.notice.reason_inputs import named_columns
 from scfe_joint.notice.shares.scorecard_notices import (
     SETTINGS,
     WHOLE,
-    ReasonGoal,
+    ScorecardGoals,
     ScorecardInputs,
     ScorecardNotices,
 )
@@ -52,13 +52,13 @@ def scorecard_payloads(
     search_inputs: Sequence[SearchInput],
     rows: Sequence[int],
     changeable: ChangeableColumns,
-    outputs: Ints,
-    goal: ReasonGoal,
+    goals: ScorecardGoals,
+    is_knocked_out: Ints,
     search: Search,
-) -> ScorecardPayload:
-    """Shares of the notices of the people in `rows`, with a first axis by person.
+) -> tuple[ScorecardPayload, Ints]:
+    """Shares of the notices of the people in `rows`, with a first axis by person, and of their decisions.
 
-    A party gives its own among the `search_inputs`, and the clear twin gives both. `outputs` are the model's.
+    A party gives its own among the `search_inputs`, and the clear twin gives both.
     """
     task = ScorecardNotices(
         shape=scorer.shape, rows=len(rows), alice=changeable.alice.columns, bob=changeable.bob.columns
@@ -90,10 +90,13 @@ def scorecard_payloads(
             value_words(offered, found.values.swapaxes(1, 2)).swapaxes(1, 2) * found.is_offered
         )
         costs[:, places] = to_fixed(found.costs, COST_BITS)
-    members, gains, exists, reasons = task.run(engine, scorer.shared_weights, inputs, outputs, goal)
-    return ScorecardPayload(
+    outputs, is_met, members, gains, exists, reasons = task.run(
+        engine, scorer.shared_weights, inputs, goals, is_knocked_out
+    )
+    payloads = ScorecardPayload(
         outputs, members, actions, is_offered, values, costs, gains, exists, reasons, zeros(len(rows), 1)
     )
+    return payloads, is_met
 
 
 def for_each_person(payloads: ScorecardPayload, masks: Stream, sign: int) -> list[ScorecardPayload]:

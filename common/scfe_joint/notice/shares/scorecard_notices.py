@@ -1,4 +1,4 @@
-"""All that a scorecard's notices need on shares, for many people at once: their reasons, and the gains.
+"""All that a scorecard's notices need on shares, for many people at once: decisions, reasons and gains.
 
 A column's points are already measured against the average applicant, so the reasons are a ranking of them.
 That is the first method in the commentary on Regulation B, 12 CFR 1002.9(b)(2), comment 5.
@@ -12,11 +12,14 @@ from pydantic import Field, NonNegativeInt
 from scfe_core.limits import MAX_COLUMNS, MAX_NOTICES_PER_PASS
 from scfe_core.type_aliases import Ints
 from scfe_joint.families.scorecard.shares.points import ScorecardShape
+from scfe_joint.goal.shares.decision import meets_goal
 from scfe_joint.goal.shares.goal_check import Margins, no_margins
-from scfe_joint.model.shares.partial_scores import LOGIT_BITS
+from scfe_joint.model.shares.link_function import class_weights
+from scfe_joint.model.shares.partial_scores import LOGIT_BITS, STORED_BITS
 from scfe_joint.notice.shares.reason_codes import LEAST_SHARE, REASONS
 from scfe_mpc.engine import BOTH, Engine, Owner
 from scfe_mpc.fixed_point import FRACTION_BITS, matmul, zeros
+from scfe_mpc.ranking.selection import OnShares, leaders
 from scfe_mpc.task import Task
 
 SETTINGS = 12
@@ -44,21 +47,20 @@ class ScorecardInputs(NamedTuple):
     """Ones at the columns that stand for no reason."""
 
 
-class ReasonGoal(NamedTuple):
-    """Alice's input: in which direction the logit must move."""
+class ScorecardGoals(NamedTuple):
+    """Alice's input. The others give zeros."""
 
-    margins: Margins
-    signs: Ints
-    """For a person who is not above the goal, and for one who is."""
-
-
-def blank_reason_goal(classes: int) -> ReasonGoal:
-    return ReasonGoal(no_margins(classes or 1), zeros(2))
+    decision: Margins
+    pivot: Ints
+    """A logit. The notice's goal asks those at or below it for a higher one, and the others for a lower."""
 
 
 class ScorecardShares(NamedTuple):
     """By person."""
 
+    outputs: Ints
+    is_met: Ints
+    """As from `DecisionCheck`."""
     members: Ints
     gains: Ints
     """Also by changeable column, setting and member."""
@@ -89,60 +91,68 @@ class ScorecardNotices(Task):
         )
 
     def deal(self, engine: Engine) -> None:
-        classes, inputs = self.shape.classes, [*map(self.blank_inputs, BOTH)]
-        outputs = zeros(self.rows, classes or 1)
-        self.run(engine, zeros(*self.shape.stored_shape), inputs, outputs, blank_reason_goal(classes))
+        goals = ScorecardGoals(no_margins(self.shape.classes or 1), zeros(1))
+        inputs = [*map(self.blank_inputs, BOTH)]
+        self.run(engine, zeros(*self.shape.stored_shape), inputs, goals, zeros(self.rows))
 
     def run(
-        self, engine: Engine, weights: Ints, inputs: list[ScorecardInputs], outputs: Ints, goal: ReasonGoal
+        self,
+        engine: Engine,
+        weights: Ints,
+        inputs: list[ScorecardInputs],
+        goals: ScorecardGoals,
+        is_knocked_out: Ints,
     ) -> ScorecardShares:
-        """`inputs` are Alice's and then Bob's, and `outputs` are the model's for these people."""
+        """`inputs` are Alice's and then Bob's. `is_knocked_out` is as for `DecisionCheck`."""
         engine.announce(self)
         (masked,), first = engine.mask(weights), 1
-        members, gains = np.tile(weights[0] << FRACTION_BITS, (self.rows, 1)), []
-        by_column = [zeros(self.rows, 0)]
+        by_column, gains = [], []
         for owner, own in zip(BOTH, inputs, strict=True):
             people, spans = engine.mask_own(owner, own.people), self.shape.spans(owner)
             own_weights, first = masked[first:], first + self.shape.inputs(owner)
-            for span in spans:
-                points = engine.product(matmul, people[:, span], own_weights[span])
-                members += points
-                by_column.append(points.sum(axis=1, keepdims=True))
+            by_column += [engine.product(matmul, people[:, span], own_weights[span]) for span in spans]
             for at, changes in zip(self.changeable(owner), own.changes, strict=True):
                 gains.append(engine.product(matmul, engine.mask_own(owner, changes), own_weights[spans[at]]))
-        shape = len(gains), self.rows, SETTINGS, weights.shape[1]
-        hers, his = (own.reason_weights for own in inputs)
-        reason_weights = np.block(
-            [[hers, zeros(len(hers), len(his) + 1)], [zeros(len(his), len(hers) + 1), his]]
-        )
-        by_reason, scores = engine.matmul(np.hstack(by_column), reason_weights), [len(hers), -1]
-        by_reason = np.delete(by_reason, scores, axis=1) + engine.multiply(
-            by_reason[:, scores].repeat([len(hers), len(his)], axis=1),
-            np.hstack([own.score_weights for own in inputs]),
-        )
-        is_above = goal.margins.missed_by(engine, outputs)[:, 1:2]
-        signs = goal.signs[0] + engine.keep(is_above, np.diff(goal.signs)[None])
-        losses = engine.truncate(engine.multiply(-signs, by_reason), LOGIT_BITS - _LOSS_FRACTION_BITS)
-        losses = losses - _NEVER * np.concatenate([own.is_passed_over for own in inputs])
-        return ScorecardShares(
-            members, np.array(gains, np.int64).reshape(shape).swapaxes(0, 1), *_heaviest(engine, losses)
-        )
+        members = (weights[0] << FRACTION_BITS) + np.sum(by_column, axis=0)
+        logits = members.sum(axis=1, keepdims=True)
+
+        def decision() -> tuple[Ints, Ints]:
+            outputs = class_weights(engine, engine.truncate(logits, STORED_BITS), self.shape.classes)
+            return outputs, meets_goal(engine, outputs, goals.decision, is_knocked_out)
+
+        def reasons() -> tuple[Ints, Ints]:
+            points, must_rise = engine.together(
+                lambda: _by_reason(engine, np.sum(by_column, axis=2).T, *inputs),
+                lambda: engine.at_least_zero(goals.pivot - logits).share,
+            )
+            losses = points - 2 * engine.keep(must_rise, points)
+            return _heaviest(engine, losses - _NEVER * np.concatenate([own.is_passed_over for own in inputs]))
+
+        (outputs, is_met), (exists, columns) = engine.together(decision, reasons)
+        by_setting = np.array(gains, np.int64).reshape(len(gains), self.rows, SETTINGS, members.shape[1])
+        return ScorecardShares(outputs, is_met, members, by_setting.swapaxes(0, 1), exists, columns)
+
+
+def _by_reason(engine: Engine, points: Ints, hers: ScorecardInputs, his: ScorecardInputs) -> Ints:
+    """From points by person and column to points by person and reason, with `_LOSS_FRACTION_BITS`."""
+    counts = len(hers.reason_weights), len(his.reason_weights)
+    weights = zeros(sum(counts), sum(counts) + 2)
+    weights[: counts[0], : counts[0] + 1] = hers.reason_weights
+    weights[counts[0] :, counts[0] + 1 :] = his.reason_weights
+    weighed, scores = engine.matmul(points, weights), [counts[0], -1]
+    of_scores = engine.multiply(
+        weighed[:, scores].repeat(counts, axis=1), np.hstack([hers.score_weights, his.score_weights])
+    )
+    return engine.truncate(np.delete(weighed, scores, axis=1) + of_scores, LOGIT_BITS - _LOSS_FRACTION_BITS)
 
 
 def _heaviest(engine: Engine, losses: Ints) -> tuple[Ints, Ints]:
     """By person: whether each reason exists, and its column. The first always does."""
     one, padding = engine.constant(1), max(0, REASONS - losses.shape[1])
     losses = np.hstack([losses, engine.constant(np.full((len(losses), padding), -_NEVER))])
-    count = losses.shape[1]
-    earlier, later = np.triu_indices(count, 1)
-    leads = zeros(len(losses), count, count)
-    leads[:, earlier, later] = engine.at_least_zero(losses[:, earlier] - losses[:, later], _LOSS_BITS).share
-    places = leads.sum(axis=1) + engine.constant(np.arange(count)[::-1]) - leads.sum(axis=2)
-    steps = engine.constant(1 + np.arange(REASONS)[:, None])
-    is_within = one - engine.at_least_zero(places[:, None] - steps, count.bit_length()).share
-    ranks = np.diff(is_within, axis=1, prepend=0)
+    ranks = leaders(OnShares(engine, _LOSS_BITS), -losses, REASONS)
     heaviest = engine.keep(ranks, np.broadcast_to(losses[:, None], ranks.shape)).sum(axis=2)
     is_heavy = engine.at_least_zero(LEAST_SHARE * heaviest[:, 1:] - heaviest[:, :1] - one, _LOSS_BITS + 4)
-    columns = ranks @ np.arange(count)
+    columns = ranks @ np.arange(losses.shape[1])
     exists = np.column_stack([engine.constant(np.ones(len(losses), np.int64)), is_heavy.share])
     return exists, np.column_stack([columns[:, 0], engine.gate(is_heavy, columns[:, 1:])])
