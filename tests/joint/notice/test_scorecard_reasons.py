@@ -20,7 +20,8 @@ _stream = Stream.public(0, "scorecard notices")
 VALUES = [
     _stream.words(*shape) >> 47 for shape in (SHAPE.stored_shape, (2, ROWS, 3), (2, ROWS * SETTINGS, 2))
 ]
-VALUES[0][0] = 0  # the base, so that the logits lie on both sides of zero
+# With no base, and half of the people the opposite of the others, the logits lie on both sides of zero.
+VALUES[0][0], VALUES[1][:, 3:] = 0, -VALUES[1][:, :3]
 
 
 def notices(engine, weights, people, changes, task=TASK, pivot=0):
