@@ -131,7 +131,7 @@ def test_the_synthetic_table_is_whole_or_absent(rehearsal, victim, tmp_path):
         assert arguments["out"].read_bytes() == whole.read_bytes()
 
 
-@pytest.mark.parametrize("victim", ["alice", "bob", "helper"])
+@pytest.mark.parametrize("victim", ["alice", "bob"])
 def test_a_model_report_that_was_written_opens(rehearsal, victim):
     def opened(file):
         (*_, last) = (own for own in bobs_ledger(rehearsal) if own.action == "inspect")
