@@ -3,12 +3,12 @@
 import datetime
 
 from scfe_core.config.parties import AliceConfig
+from scfe_core.config.sections.data import rule_for
 from scfe_core.config.sections.notice import Decision
 from scfe_core.state.records import Records
 from scfe_joint.governance.privacy_statement import describe_rule
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.storage.registry import open_model
-from scfe_joint.notice.format.facts import rule_for
 from scfe_joint.results import Result
 
 

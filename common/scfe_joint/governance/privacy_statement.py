@@ -9,12 +9,11 @@ from pathlib import Path
 
 from scfe_core.cli.console import show, show_table
 from scfe_core.config.parties import DataPartyConfig
-from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.data import ColumnRule, rule_for
 from scfe_core.config.sections.study import Reveal
 from scfe_core.setup.init.table_settings import FIXED_IS_STILL_USED
 from scfe_core.state.records import Records
 from scfe_core.tables.loading import LoadedTable
-from scfe_core.text_normalisation import fold
 from scfe_core.wire.identity import read_card
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.model.storage.registry import stored_models
@@ -56,17 +55,14 @@ def show_review(
 
 
 def _show_columns(config: DataPartyConfig, loaded: LoadedTable, withheld: set[str] | None) -> None:
-    table, rules = loaded.table, {fold(name): rule for name, rule in config.columns.items()}
+    table = loaded.table
     show("\nColumns used", "bold")
     opted_out = "" if withheld is None else f", of whom {len(withheld):,} have opted out"
     matched_by = quoted_names(config.link.columns if config.link else [config.data.id_name])
     show(f"{config.data.name}: {len(table.ids):,} people{opted_out}. They are matched by {matched_by}.")
     if config.link:
         show(textwrap.fill(_LINKED, _WIDTH))
-    rows = [
-        (field.name, field.kind, describe_rule(rules.get(fold(field.name), ColumnRule())))
-        for field in table.fields
-    ]
+    rows = [(own.name, own.kind, describe_rule(rule_for(config.columns, own.name))) for own in table.fields]
     show_table(["Column", "Type", "Rule for counterfactuals"], rows)
     for group in config.together:
         show(f"These change as one: {quoted_names(group)}.")

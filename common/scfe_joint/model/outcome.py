@@ -1,6 +1,6 @@
 """Alice's outcome column: how it becomes the network's labels, and how outputs become predictions."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -68,6 +68,12 @@ class Outcome(Record):
         if self.classes:
             return [self.classes[code] for code in outputs.argmax(axis=1)]
         return [float(value) for value in self.numbers(outputs)[:, 0]]
+
+    def answer(self, outputs: Ints) -> dict[str, Any]:
+        """One person's `prediction` and `probabilities`, as the results have them."""
+        numbers = self.numbers(outputs[None])[0].tolist()
+        probabilities = dict(zip(self.classes, numbers, strict=True)) if self.classes else None
+        return {"prediction": self.predictions(outputs[None])[0], "probabilities": probabilities}
 
     def from_logits(self, logits: Floats) -> Floats:
         """As `numbers`, for a clear model's logits. Two classes have one, which speaks for the second."""

@@ -141,10 +141,7 @@ def _prediction(question: Question, outputs: Ints) -> dict[str, Any]:
     if question.classes and (outputs.min() < 0 or not outputs.any()):
         raise ValueError("these are not the weights of classes")
     column = Column(name=question.target, kind="category", categories=question.classes)
-    outcome = Outcome(column=column, centre=question.centre, scale=question.scale)
-    numbers = outcome.numbers(outputs[None])[0].tolist()
-    probabilities = dict(zip(question.classes, numbers, strict=True)) if question.classes else None
-    return {"prediction": outcome.predictions(outputs[None])[0], "probabilities": probabilities}
+    return Outcome(column=column, centre=question.centre, scale=question.scale).answer(outputs)
 
 
 def _changes(facts: list[Fact], words: Ints) -> dict[str, Change]:

@@ -105,9 +105,11 @@ def _value(notice: Notice, fact: HeldFact, option: Counterfactual | None = None)
         return yes_or_no(value)
     if not isinstance(value, int | float):
         return text
-    return formatting.with_unit(
-        f"{value:.2f}" if fact.decimals and round(value, 2) == value else text, fact.unit
-    )
+    if fact.decimals and round(value, 2) == value:
+        text = f"{value:.2f}"
+    elif round(float(text), 8) != float(text):  # as in a computed ratio
+        text = formatting.cell(float(f"{value:.6g}"))
+    return formatting.with_unit(text, fact.unit)
 
 
 def _holder(notice: Notice, side: Side) -> str:

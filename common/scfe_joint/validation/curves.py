@@ -3,14 +3,13 @@
 import numpy as np
 from scipy.stats import rankdata, trim_mean
 
-from scfe_core.config.sections.data import ColumnRule, words_for
+from scfe_core.config.sections.data import ColumnRule, rule_for, words_for
 from scfe_core.limits import MAX_NAME_LENGTH
 from scfe_core.structure.detection.outcome_leakage import ordered_values
 from scfe_core.tables.parsing.protected_columns import is_advised
 from scfe_core.tables.schema import Column, ColumnShape
 from scfe_core.type_aliases import Cell, Floats, Record
 from scfe_joint.model.storage.store import Model
-from scfe_joint.notice.format.facts import rule_for
 from scfe_joint.protocol.party import Party
 from scfe_joint.report import formatting
 from scfe_joint.validation.shares.curves import TREND_ROWS

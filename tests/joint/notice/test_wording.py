@@ -1,5 +1,8 @@
 """The words that a reader gets in place of names, codes and flags, and what `scfe open` prints."""
 
+import re
+from dataclasses import replace
+
 import pytest
 from typer.testing import CliRunner
 
@@ -49,6 +52,12 @@ def test_codes_flags_classes_money_and_groups_are_worded(printed):
     assert "Months since late: Never late (held" in text
     assert all(line in text for line in ("Home: Rent → Own", "Has car: No → Yes", "Plan: Basic → Plus"))
     assert "mortgage" not in text.lower()
+
+
+@pytest.mark.parametrize(("value", "shown"), [(71 / 79, "0.898734"), (52.3701234, "52.3701234")])
+def test_a_computed_ratio_is_rounded_and_a_typed_number_is_not(printed, value, shown):
+    text = printed(replace(LOAN, person=LOAN.person | {"used": value}))
+    assert re.search(rf" {shown}\b", text)
 
 
 def test_a_code_without_words_is_not_shown_as_an_amount(printed):

@@ -57,9 +57,9 @@ def verdict(
     """The fields of a prediction that follow from the model's outputs. Unless the person `is_cleared` by
     the knock-out rules, they are declined."""
     if rule is None:
-        return _shown(outcome, outputs)
+        return outcome.answer(outputs)
     is_met = is_cleared and bool(rule.goal.target().is_met(outputs[None])[0])
-    return _shown(outcome, outputs) | {"goal_met": is_met, "decision": rule.word(is_met=is_met)}
+    return outcome.answer(outputs) | {"goal_met": is_met, "decision": rule.word(is_met=is_met)}
 
 
 def explanation(
@@ -85,7 +85,7 @@ def explanation(
         goal_high=target.high,
         candidates=query.search.candidates,
         counterfactuals=tuple(
-            Counterfactual(**_shown(outcome, output), changes=changes, sure=is_sure == 1, reaches_goal=is_met)
+            Counterfactual(**outcome.answer(output), changes=changes, sure=is_sure == 1, reaches_goal=is_met)
             for output, changes, is_sure, is_met in options
         ),
         summary=view.summary,
@@ -111,12 +111,6 @@ def attribution(
         of_class=outcome.classes[code] if outcome.classes else None,
         rows_as_of=told.rows_as_of,
     )
-
-
-def _shown(outcome: Outcome, outputs: Ints) -> dict[str, Any]:
-    numbers = outcome.numbers(outputs[None])[0].tolist()
-    probabilities = dict(zip(outcome.classes, numbers, strict=True)) if outcome.classes else None
-    return {"prediction": outcome.predictions(outputs[None])[0], "probabilities": probabilities}
 
 
 def _why_fewer(target: Target, own: Ints, found: int, query: Explain) -> str | None:

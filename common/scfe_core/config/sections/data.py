@@ -271,3 +271,8 @@ class Discover(Record):
         except ValueError:
             raise ValueError("should be true, false, or keys such as {steps: false}") from None
         return {name: is_on for name in cls.model_fields if name != "skip"}
+
+
+def rule_for(rules: Mapping[str, ColumnRule], name: str) -> ColumnRule:
+    """The rule for the column `name`, in whatever letter case the config spells it, or else the default."""
+    return next((rule for key, rule in rules.items() if fold(key) == fold(name)), ColumnRule())

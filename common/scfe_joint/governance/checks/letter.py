@@ -1,12 +1,11 @@
 """Checks what a party's config gives a notice's reader: its name and contact, the texts, and `values`."""
 
 from scfe_core.config.parties import DataPartyConfig
-from scfe_core.config.sections.data import words_for
+from scfe_core.config.sections.data import rule_for, words_for
 from scfe_core.config.sections.notice import Letter, built_in_texts
 from scfe_core.errors import InputError
 from scfe_core.setup.check.findings import Findings
 from scfe_core.tables.loading import LoadedTable
-from scfe_joint.notice.format.facts import rule_for
 
 
 def check_letter(findings: Findings, config: DataPartyConfig, loaded: LoadedTable | None) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from scfe_core.config.parties import DataPartyConfig
-from scfe_core.config.sections.data import ColumnRule, DataSource
+from scfe_core.config.sections.data import ColumnRule, DataSource, rule_for
 from scfe_core.errors import InputError
 from scfe_core.limits import MIN_TRAINING_ROWS
 from scfe_core.setup.check.config import is_set
@@ -25,7 +25,6 @@ from scfe_core.tables.table import Table
 from scfe_core.text_normalisation import fold
 from scfe_joint.data.own_table import read_matched_ids, with_found_categories
 from scfe_joint.jobs.alignment import read_identifiers
-from scfe_joint.notice.format.facts import rule_for
 from scfe_joint.search.candidates.changeable_columns import derived_from
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.training.steps import split_rows

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import Any, Self
 
-from scfe_core.config.sections.data import ColumnRule, words_for
+from scfe_core.config.sections.data import ColumnRule, rule_for, words_for
 from scfe_core.config.sections.knock_outs import KnockOutRule
 from scfe_core.config.sections.notice import MAX_CONTACT_LENGTH, Organisation
 from scfe_core.limits import MAX_KNOCK_OUTS, MAX_NAME_LENGTH
@@ -16,7 +16,7 @@ from scfe_core.structure.relations.bound_relations import OneHot, are_flag_label
 from scfe_core.tables.parsing.protected_columns import is_advised
 from scfe_core.tables.schema import POOLED_LABEL, Column, ColumnShape, Schema
 from scfe_core.tables.table import Field, Table
-from scfe_core.text_normalisation import fold, words_of
+from scfe_core.text_normalisation import words_of
 from scfe_core.type_aliases import Cell, Kind, Record
 from scfe_joint.notice.format.envelope import as_json
 from scfe_joint.report.formatting import is_set, readable
@@ -180,10 +180,6 @@ def facts_room(columns: Sequence[ColumnShape]) -> int:
         _BYTES_PER_COLUMN + _BYTES_PER_ESCAPE * len(own.name) + _BYTES_PER_LABEL * own.width
         for own in columns
     )
-
-
-def rule_for(rules: Mapping[str, ColumnRule], name: str) -> ColumnRule:
-    return next((rule for key, rule in rules.items() if fold(key) == fold(name)), ColumnRule())
 
 
 def is_flag(column: Column) -> bool:

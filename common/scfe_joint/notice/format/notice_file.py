@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import Field
 
-from scfe_core.config.sections.data import ColumnRule, words_for
+from scfe_core.config.sections.data import ColumnRule, rule_for, words_for
 from scfe_core.config.sections.study import Candidates
 from scfe_core.errors import InputError
 from scfe_core.tables.schema import ColumnShape
@@ -18,7 +18,7 @@ from scfe_joint.model.outcome import Outcome
 from scfe_joint.notice.format import envelope
 from scfe_joint.notice.format.access_code import Code
 from scfe_joint.notice.format.envelope import Cover, Subject
-from scfe_joint.notice.format.facts import PartyFacts, facts_room, fewest_decimals, is_flag, rule_for
+from scfe_joint.notice.format.facts import PartyFacts, facts_room, fewest_decimals, is_flag
 from scfe_joint.notice.format.payload import Payload
 from scfe_joint.notice.format.scorecard_payload import DeviceSearch, ScorecardPayload
 from scfe_joint.report.formatting import readable

@@ -67,7 +67,8 @@ class Language {
     return unit ? this.say("amount", { value: number, unit: isolated(unit) }) : number;
   }
 
-  /** A fact's value, in full. Four digits without a unit may be a year, so they are not grouped. */
+  /** A fact's value, in full unless it has more than eight decimals, as a computed ratio does. Four digits without a
+   * unit may be a year, so they are not grouped. */
   value(fact, value) {
     if (value === null) return this.say("missing");
     if (wordsFor(fact.words, value)) return fact.words[value];
@@ -77,7 +78,9 @@ class Language {
     if (!isAmount(fact, value)) return String(value);
     const useGrouping = Boolean(fact.unit || fact.decimals) || Math.abs(value) >= 10000;
     const hasCents = fact.decimals && Number(value.toFixed(2)) === value;
-    return this.amount(value, fact.unit, { ...(hasCents ? CENTS : { maximumSignificantDigits: 15 }), useGrouping });
+    const full = Number(value.toPrecision(15));
+    const maximumSignificantDigits = Number(full.toFixed(8)) === full ? 15 : 6;
+    return this.amount(value, fact.unit, { ...(hasCents ? CENTS : { maximumSignificantDigits }), useGrouping });
   }
 
   /** A lay reader should never be told that a prediction is certain. */
