@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from scfe_alice.connection import Connect, Connector
 from scfe_alice.ledger_entries import LedgerEntries
 from scfe_alice.progress import show_step
-from scfe_alice.query.batch_results import Batch
+from scfe_alice.query.batch.results import Batch
 from scfe_alice.query.fall_back.predictions import FallBack
 from scfe_alice.query.job import QueryJob
 from scfe_alice.query.private_lookup import DirectoryCopy

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import partial
 
-from scfe_alice.query.batch_results import Batch, PersonResult
+from scfe_alice.query.batch.results import Batch, PersonResult
 from scfe_alice.query.request_rows import NoAnswer
 from scfe_alice.query.results.pending_answers import PendingAnswer
 from scfe_core.type_aliases import Ints
