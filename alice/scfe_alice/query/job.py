@@ -8,11 +8,12 @@ from typing import Any, cast
 
 import numpy as np
 
+from scfe_alice.connection import Connect
 from scfe_alice.goal.decision_rule import DecisionRule
 from scfe_alice.goal.encoding import explanation_inputs, goal_input
 from scfe_alice.goal.parsing import class_code
 from scfe_alice.goal.scorecard_goal import device_search, goal_pivot
-from scfe_alice.query.batch.completion import Connect, complete, refused, replay
+from scfe_alice.query.batch.completion import complete, refused, replay
 from scfe_alice.query.batch.concurrent_jobs import FEWEST_TO_OVERLAP, overlap
 from scfe_alice.query.batch.results import Batch, PersonResult
 from scfe_alice.query.private_lookup import DirectoryCopy

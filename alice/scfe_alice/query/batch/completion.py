@@ -1,19 +1,17 @@
 """Completes Alice's pending answers with Bob's release: at once, or in a replay if they were cut off."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from functools import partial
 
+from scfe_alice.connection import Connect
 from scfe_alice.query.batch.results import Batch, PersonResult
 from scfe_alice.query.request_rows import NoAnswer
 from scfe_alice.query.results.pending_answers import PendingAnswer
 from scfe_core.type_aliases import Ints
 from scfe_joint.jobs.query.release import Bytes, Release, Retry, Status, run_replay
 from scfe_joint.protocol import messages
-from scfe_joint.protocol.party import Party
 
-Connect = Callable[[messages.Request], AbstractContextManager[Party]]
 _SPENT = NoAnswer("spent", "his `max_queries_per_person` is spent")
 _WRITERS = 8
 """Each notice's file waits for the disk twice, and several can wait at once."""
