@@ -30,8 +30,8 @@ from scripts.benchmarks.harness import children_cpu_seconds, memory, report, run
 from scripts.benchmarks.loan_rehearsal import DECISION, ROWS, prepared, timed
 from scripts.benchmarks.slow_link import SlowLink
 
-_WIDE_BATCHES = 24, 160
-"""Fewer people than two for each of a batch's concurrent jobs, and ten for each."""
+_WIDE_BATCHES = 24, 120
+"""Two people for each of a batch's concurrent jobs, and ten for each."""
 _RELEASED_PEOPLE, _LENDING_PEOPLE, _COUNTED_PEOPLE = 12, 12, 250
 
 

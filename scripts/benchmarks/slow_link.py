@@ -58,16 +58,17 @@ class _Relay:
         in_flight: asyncio.Queue[tuple[float, bytes]] = asyncio.Queue(64)
 
         async def deliver() -> None:
-            with contextlib.closing(writer):
+            with contextlib.suppress(OSError), contextlib.closing(writer):
                 while (parcel := await in_flight.get())[1]:
                     await asyncio.sleep(parcel[0] - time.monotonic())
                     writer.write(parcel[1])
                     await writer.drain()
 
         delivering = asyncio.create_task(deliver())
-        while data := await reader.read(1 << 20):
-            self.bytes_moved += len(data)
-            await in_flight.put((time.monotonic() + self._delay, data))
+        with contextlib.suppress(OSError):
+            while data := await reader.read(1 << 20):
+                self.bytes_moved += len(data)
+                await in_flight.put((time.monotonic() + self._delay, data))
         await in_flight.put((0, b""))
         await delivering
 

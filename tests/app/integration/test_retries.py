@@ -14,7 +14,15 @@ from scfe_bob.query import job as bobs
 from scfe_core.errors import OutageError, PeerError, ScfeError
 from scfe_core.state import tables
 from tests.support.records import records_in
-from tests.support.rehearsals import DECISION, copied, in_threads, people, queries_spent, under_default_policy
+from tests.support.rehearsals import (
+    DECISION,
+    copied,
+    in_threads,
+    people,
+    queries_spent,
+    under_default_policy,
+    without_helper,
+)
 
 STEPS = [
     (alices.QueryJob, "store", "after"),
@@ -176,3 +184,14 @@ def test_overlapping_jobs_keep_the_order_and_a_retry_finds_all_their_answers(
         zip(ids, rehearsal.predict(people(200)[:18]), strict=True)
     )
     assert queries_spent(rehearsal) == len(ids)
+
+
+@pytest.mark.slow
+def test_jobs_also_overlap_without_a_helper(rehearsal, tmp_path):
+    frame = people(200)[:8]
+    without_helper(rehearsal)
+    with in_threads(rehearsal) as alice:
+        done = alice.notice(list(frame["id"]), "+5%..", k=1, max_changes=1, out=tmp_path)
+    assert len({own.request.partition("-")[0] for own in done}) == 3
+    assert [own.prediction for own in done] == rehearsal.predict(frame).tolist()
+    assert queries_spent(rehearsal) == len(frame)

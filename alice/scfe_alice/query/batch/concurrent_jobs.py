@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 FEWEST_TO_OVERLAP = 8
-_JOBS_WITH_HELPER, _JOBS_WITHOUT = 16, 3
-"""Without a helper, a job computes for about as long as it waits, and holds hundreds of megabytes."""
+_JOBS_WITH_HELPER, _JOBS_WITHOUT = 12, 3
+"""Bob takes 32 jobs at once, which is enough for two batches. Without a helper, a job computes for about as
+long as it waits, and holds hundreds of megabytes."""
 _POLL_SECONDS = 0.05
 
 
