@@ -8,6 +8,7 @@ list's agreement with the model, less a charge for every rule, condition and ter
 from collections.abc import Sequence
 from functools import cache
 from itertools import islice
+from math import sqrt
 
 import numpy as np
 
@@ -19,8 +20,10 @@ from scfe_sites.explanations.trepan import TREE_ROWS, grow_tree, tree_rules
 from scfe_sites.training.networks import Classifier
 
 MAX_CONDITIONS = 4
-_CHARGE = 0.0003
-"""The share of rows that a rule, and each of its conditions, must gain to be worth reading."""
+_SWAPPED_SHARE = 0.2
+_LEAST_CHARGE, _CHARGE_AT_ONE_PERSON = 0.00018, 0.02
+"""The charge is the share of rows that a rule, and each of its conditions, must gain to be worth reading.
+Like the error of the histograms, it falls with the root of the number of people."""
 _FURTHER_TERM = 0.4
 """The charge for a condition's second bound, its blank or a further label, relative to a condition's."""
 _RIGHT, _WRONG = 1.015, -0.045
@@ -44,18 +47,21 @@ def global_rules(
     The sites' rules are merged, and a tree on the synthetic rows adds candidates that no one site could see.
     """
     bins = Bins.of(model.schema)
-    rows = LabelledRows(bins.place(synthetic), model.predict(synthetic))
+    # Synthetic rows are too typical of their class, so that on them a rule can do without a condition that
+    # real people need. Swapping some of their cells with another row's brings in the mixed cases.
+    is_swapped = rng.random(synthetic.shape) < _SWAPPED_SHARE
+    mixed = np.where(is_swapped, rng.permutation(synthetic), synthetic)
+    rows = LabelledRows(bins.place(mixed), model.predict(mixed))
     candidates = merge_theories(theories, bins, rows, rng)
-    candidates += tree_rules(grow_tree(model, synthetic[:TREE_ROWS], rng))
-    # A gain of less than half a real person only describes how the synthetic rows were made.
-    charge = max(_CHARGE, 0.5 / people) * len(synthetic)
-    search = _Search(rows, bins, len(model.schema.classes), charge)
+    candidates += tree_rules(grow_tree(model, mixed[:TREE_ROWS], rng))
+    charge = max(_LEAST_CHARGE, _CHARGE_AT_ONE_PERSON / sqrt(people))
+    search = _Search(rows, bins, len(model.schema.classes), charge * len(mixed))
     for _ in range(_PASSES):
         untried = candidates
         while untried and len(search.rules) < max_rules:
             untried = search.add_one_of(untried)
         search.refit_all()
-    return RuleList.measured(search.rules, rows.default, rows.places, rows.answers)
+    return RuleList.measured(search.rules, rows.default, bins.place(synthetic), model.predict(synthetic))
 
 
 class _Search:
