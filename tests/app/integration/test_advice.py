@@ -138,6 +138,15 @@ def test_a_goal_out_of_reach_gives_the_best_that_can_be_done(declared):
         assert twin.numbers(nearest.values)[0] >= twin.numbers(easy.values).max() - 1e-6
 
 
+def test_someone_whom_no_change_helps_is_still_shown_how_to_clear_a_knock_out(undeclared, tmp_path):
+    rehearsal, rule = copied(undeclared, tmp_path / "copy"), {"unless": "history <= 55", "reason": "Too long"}
+    edit_config(rehearsal, "alice", columns={"history": {"change": "decrease"}}, knock_outs=[rule])
+    twin = rehearsal._twin()
+    found = twin.notice(FRAME.id[FRAME.history.between(58, 62)].iloc[0], "+90%..")[0]
+    assert changed(twin, found) == [{"history"}] and not found.is_sure[0]
+    assert found.values[0, twin.people.position("history")] == 55
+
+
 def test_reasons_compare_with_the_average_applicant_and_name_near_copies_once(declared):
     twin, true = declared._twin(), FRAME.set_index("id")
     terms = true[["pay", "history"]].assign(

@@ -119,16 +119,17 @@ class FinalistCheck(Task):
 def _with_start(
     engine: Engine, options: Options, finalists: Finalists, is_unmet: Ints
 ) -> tuple[Options, Ints]:
-    """Where clearing the knock-outs is enough, that is the only option, and it takes the first row. Also
-    returns whether the person meets the goal and fails no rule. `is_unmet` is about the search's start."""
-    one = engine.constant(1)
+    """Where clearing the knock-outs is enough, or nothing else helps, that is the only option. It takes the
+    first row. Also returns whether the person meets the goal and fails no rule. `is_unmet` is about the
+    search's start, and no other option exists unless it is one."""
+    one, others = engine.constant(1), options.exists.sum(keepdims=True)
     is_failing, is_stuck, is_unsure = is_any(engine, finalists.start_faults, 255)[:, None]
-    faults = np.concatenate([is_unmet + one - is_failing + is_stuck, is_unmet + is_failing])
-    is_enough, is_met = (one - is_any(engine, faults, 3))[:, None]
+    faults = np.concatenate([others + one - is_failing + is_stuck, is_unmet + is_failing])
+    is_given, is_met = (one - is_any(engine, faults, len(options.exists) + 2))[:, None]
     rows = np.column_stack(options)
     start = np.concatenate(
         [one, one - is_unsure, zeros(1), finalists.person, finalists.start_words], axis=None
     )
-    rows[0] += engine.keep(is_enough, start - rows[0])
+    rows[0] += engine.keep(is_given, start - rows[0])
     outputs, words = np.hsplit(rows[:, 3:], [len(finalists.person)])
     return Options(rows[:, 0], rows[:, 1], rows[:, 2], outputs, words), is_met
