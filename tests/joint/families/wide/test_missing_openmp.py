@@ -3,7 +3,7 @@
 import pytest
 
 from scfe_core.errors import InputError
-from scfe_core.structure.relations.bound_relations import existing_models
+from scfe_core.structure.relations import existing_models
 
 
 def test_the_error_says_what_to_install(monkeypatch):
