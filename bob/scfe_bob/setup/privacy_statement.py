@@ -71,7 +71,7 @@ def _alice_learns(config: BobConfig) -> Iterator[str]:
         )
     yield (
         "When a model is prepared: the names, types and encoded widths of the columns used. A width shows "
-        "about how many categories a column has, and whether values are missing. She also learns whether the "
+        "about how many categories a column has, and whether it has any blank. She also learns whether the "
         "model beats a guess, whether it beats her own, and whether its training diverged."
     )
     yield (
@@ -128,7 +128,7 @@ def _limits(config: BobConfig, opt_outs: OptOuts) -> Iterator[str]:
         else f"`max_queries_per_person`: {policy.max_queries_per_person:,} of those {period} for one person."
     )
     yield (
-        f"`max_prepares`: {policy.max_prepares:,} runs of `prepare` or `refresh` {period}, of which "
+        f"`max_prepares`: {policy.max_prepares:,} runs of `prepare`, `refresh` or `link` {period}, of which "
         f"{left_of(prepare_budget(policy), config):,} are left."
     )
     yield (
