@@ -9,9 +9,9 @@ from pathlib import Path
 
 from scfe.demo.datasets import diabetes
 from scfe.table_split import split_columns
-from scfe_core.state.files import write_atomically
+from scfe_core.state.atomic_files import write_atomically
 from scfe_core.type_aliases import Role
-from scfe_core.wire.identity import create_identity
+from scfe_core.wire.keys_and_certificates import create_identity
 
 PEER_OF: dict[Role, Role] = {"alice": "bob", "bob": "alice"}
 _PATIENCE_SECONDS = 300

@@ -11,7 +11,7 @@ from pathlib import Path
 from scfe.demo.datasets import diabetes
 from scfe.table_split import split_columns
 from scfe_core.type_aliases import Role
-from scfe_core.wire.identity import create_identity
+from scfe_core.wire.keys_and_certificates import create_identity
 
 ADDRESSES: dict[Role, str | None] = {"alice": None, "bob": "bob:7001", "helper": "helper:7002"}
 

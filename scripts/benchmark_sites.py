@@ -35,7 +35,7 @@ from scfe_sites.data.table_reader import read_rows
 from scfe_sites.explanations.fastshap import Explainer, mean_cosine
 from scfe_sites.rehearsal import SiteRehearsal, write_rehearsal
 from scfe_sites.results.federated_model import Release, load_release
-from scfe_sites.results.report import shapley_agreement
+from scfe_sites.results.json_report import shapley_agreement
 from scfe_sites.training.differential_privacy.noise_schedule import Pace
 from scfe_sites.training.differential_privacy.noisy_histograms import synthetic_rows
 from scfe_sites.training.fedavg import train_alone, warm_start

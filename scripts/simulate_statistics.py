@@ -13,10 +13,10 @@ from scipy.stats import ks_2samp
 from sklearn.metrics import roc_auc_score
 
 from scfe_alice.validation.metrics import measured_in_clear
-from scfe_core.tables.schema import Column
+from scfe_core.tables.column_encoding import Column
 from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.data.drift.stability_index import bin_counts, stability_index
-from scfe_joint.model.outcome import Outcome
+from scfe_joint.model.outcome_encoding import Outcome
 from scfe_mpc.fixed_point import to_fixed
 
 OUTCOME = Outcome(column=Column(name="y", kind="category", categories=("no", "yes")))

@@ -12,36 +12,36 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from scfe_alice.connection import Connect, Connector
 from scfe_alice.ledger_entries import LedgerEntries
-from scfe_alice.progress import show_step
-from scfe_alice.query.batch.results import Batch
+from scfe_alice.progress_labels import show_step
+from scfe_alice.query.alice_steps import QueryJob
+from scfe_alice.query.batch.record_results import Batch
 from scfe_alice.query.fall_back.predictions import FallBack
-from scfe_alice.query.job import QueryJob
-from scfe_alice.query.private_lookup import DirectoryCopy
-from scfe_alice.query.request import Constraints, Ids, Request, RequestOptions, checked
-from scfe_alice.query.request_rows import request_rows
-from scfe_alice.query.results.builders import Meter
+from scfe_alice.query.psi_lookup_cache import DirectoryCopy
+from scfe_alice.query.request_arguments import Constraints, Ids, Request, RequestOptions, checked
+from scfe_alice.query.requested_people import request_rows
+from scfe_alice.query.results.result_builders import Meter
 from scfe_alice.training import model_summaries
-from scfe_alice.validation.results import IssuedReport, Validation
+from scfe_alice.validation.result_types import IssuedReport, Validation
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig
+from scfe_core.config.node_configs import AliceConfig
 from scfe_core.config.sections.study import Candidates, Protection
 from scfe_core.errors import InputError, StateError
 from scfe_core.state.ledger import Ledger
-from scfe_core.state.records import Records
-from scfe_core.wire.channel import Observer
+from scfe_core.state.records_database import Records
+from scfe_core.wire.socket_channel import Observer
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.data.live_table import LiveTable
 from scfe_joint.governance.erasure import run_maintenance
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.registry import current_model_id, make_current, named_model, open_model
-from scfe_joint.model.storage.store import Model
-from scfe_joint.notice.results import IssuedNotice
+from scfe_joint.notice.result_types import IssuedNotice
 from scfe_joint.protocol import messages
+from scfe_joint.protocol.job_context import PLAIN_WARNING, Party, Reporter, silently
 from scfe_joint.protocol.messages import Remove, Saved
-from scfe_joint.protocol.party import PLAIN_WARNING, Party, Reporter, silently
-from scfe_joint.results import Attribution, Explanation, Prediction, Prepared, Refreshed, StoredModel
+from scfe_joint.result_types import Attribution, Explanation, Prediction, Prepared, Refreshed, StoredModel
 
 if TYPE_CHECKING:
-    from scfe_alice.training.link import Linked
+    from scfe_alice.training.count_matches import Linked
 
 _PROMOTION = "promotion"
 """The lock that keeps a model from becoming current while it is being removed."""
@@ -100,7 +100,7 @@ class Alice:
 
     def link(self) -> "Linked":
         """Counts the people whom both hold, by key. It costs one of Bob's `max_prepares`."""
-        from scfe_alice.training.link import link
+        from scfe_alice.training.count_matches import link
 
         return link(self.config, self._recorded("link"))
 
@@ -256,7 +256,7 @@ class Alice:
 
         `purpose` says in the report what the model is for. The other arguments are those of `validate`.
         """
-        from scfe_alice.model_report.job import write_report
+        from scfe_alice.model_report.write_report import write_report
         from scfe_alice.validation.validate import ValidationInputs
 
         stored = self._model(model)

@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
-from scfe_core.config.parties import AliceConfig
+from scfe_core.config.node_configs import AliceConfig
 from scfe_core.errors import InputError, PeerError
 from scfe_core.randomness import random_bytes
 from scfe_core.state.folder import StateFolder
-from scfe_core.wire.channel import Observer
-from scfe_core.wire.session import Session
+from scfe_core.wire.job_connections import Session
+from scfe_core.wire.socket_channel import Observer
 from scfe_core.wire.tls import Endpoint, contact
-from scfe_joint.protocol.backends import Backend
 from scfe_joint.protocol.control_messages import Finished
+from scfe_joint.protocol.engine_selection import Backend
+from scfe_joint.protocol.job_context import Party, Reporter
 from scfe_joint.protocol.messages import Request, Standby
-from scfe_joint.protocol.party import Party, Reporter
 
 Connect = Callable[[Request], AbstractContextManager[Party]]
 """Opens the job for a request. Alice checks all that she can before, since an error tells Bob something."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from scfe_core.errors import PeerRefusedError
 from scfe_core.state.ledger import Entry, Ledger
-from scfe_joint.results import Prediction
+from scfe_joint.result_types import Prediction
 
 _TOLD = {"prediction", "probabilities", "decision", "goal_met", "live", "rows_as_of", "fell_back", "reasons"}
 

@@ -7,34 +7,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scfe_alice.goal.encoding import explanation_inputs
+from scfe_alice.goal.goal_to_logits import explanation_inputs
 from scfe_alice.goal.parsing import Target, parse_goal
 from scfe_bob.policy.opt_outs import opted_out
-from scfe_core.config.parties import AliceConfig, BobConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig
 from scfe_core.config.sections.data import ColumnRule
 from scfe_core.config.sections.study import Search
 from scfe_core.errors import InputError
-from scfe_core.state.records import Records
-from scfe_core.tables.schema import Schema
+from scfe_core.state.records_database import Records
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.data.linkage.identifiers import Identifiers
 from scfe_joint.data.linkage.multi_pass_matching import link_in_the_clear
 from scfe_joint.data.own_table import read_matched_ids, read_own_table
-from scfe_joint.families.lookup import family_of
+from scfe_joint.families.family_by_name import family_of
 from scfe_joint.goal.shares.goal_check import Margins
-from scfe_joint.goal.shares.goal_encoding import EncodedGoal
+from scfe_joint.goal.shares.goal_inequalities import EncodedGoal
 from scfe_joint.jobs.alignment import read_identifiers
-from scfe_joint.model.predictor import Examples
+from scfe_joint.model.predictor_interfaces import Examples
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.registry import open_model
-from scfe_joint.model.storage.store import Model
 from scfe_joint.notice.options_and_reasons import reasons
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns, advice_rules
 from scfe_joint.search.candidates.search_input import SearchInput, value_words
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.pool_search import Candidates, propose
 from scfe_joint.search.sparse_search import find, in_order
-from scfe_mpc.engine import ClearEngine, Owner
+from scfe_mpc.engine_interface import ClearEngine, Owner
 from scfe_mpc.ranking.sort_keys import FAULT
 
 

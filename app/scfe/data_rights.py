@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from scfe_bob.consent.consents import Consent, issue_consents, withdraw_consents
+from scfe_bob.consent.token_store import Consent, issue_consents, withdraw_consents
 from scfe_core.config.loading import load_config, read_yaml
-from scfe_core.config.parties import AliceConfig, BobConfig, DataPartyConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig, DataPartyConfig
 from scfe_joint.governance import erasure
 from scfe_joint.governance.erasure import Erasure
 from scfe_joint.governance.subject_access import Holdings, personal_data_of

@@ -11,19 +11,19 @@ from numpy.typing import NDArray
 
 from scfe.clear_twin import Twin, linked_pairs
 from scfe_alice.client import Alice
-from scfe_alice.setup.role import ALICE
-from scfe_bob.setup.role import BOB
+from scfe_alice.setup.init_defaults import ALICE
+from scfe_bob.setup.init_defaults import BOB
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig, BobConfig, HelperConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig, HelperConfig
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_K, MAX_ROWS
 from scfe_core.processes.launch import NodeCommand, free_addresses, running
-from scfe_core.setup.create import create, own_files, refuse_existing
+from scfe_core.setup.create_party import create, own_files, refuse_existing
 from scfe_core.setup.init.config_writer import Settings, merged
-from scfe_core.setup.party_roles import HELPER, NodeSetup
-from scfe_core.setup.role import Draft
+from scfe_core.setup.role_interface import Draft
+from scfe_core.setup.shared_role_setup import HELPER, NodeSetup
 from scfe_core.type_aliases import Ints, Role
-from scfe_joint.protocol.party import Reporter
+from scfe_joint.protocol.job_context import Reporter
 
 if TYPE_CHECKING:
     import pandas as pd

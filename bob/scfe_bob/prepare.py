@@ -14,15 +14,15 @@ from scfe_core.limits import MIN_TRAINING_ROWS
 from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.data.drift.gross_shifts import describe_ignored
 from scfe_joint.data.erased_people import ErasedPeople
-from scfe_joint.families.lookup import family_named
+from scfe_joint.families.family_by_name import family_named
 from scfe_joint.jobs import prepare as job
 from scfe_joint.jobs.alignment import AlignmentInputs, Matching, check_matching, count_links, read_inputs
 from scfe_joint.model.metadata import Setup
-from scfe_joint.model.monotone_effects import kept_effects, why_unoriented
-from scfe_joint.model.storage.step_records import STEPS
-from scfe_joint.model.storage.store import Model
+from scfe_joint.model.monotonicity_rules import kept_effects, why_unoriented
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.model.storage.training_step_types import STEPS
+from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import Prepare, Refresh, Resume
-from scfe_joint.protocol.party import Party
 
 log = logging.getLogger(__name__)
 

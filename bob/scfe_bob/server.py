@@ -6,33 +6,33 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from scfe_bob import prepare, validate
+from scfe_bob import prepare, validation_requests
 from scfe_bob.policy.enforcement import PolicyGate, terms
 from scfe_bob.policy.opt_outs import withheld_from
-from scfe_bob.query.job import QueryJob
+from scfe_bob.query.answers_for_retries import StoredReleases
+from scfe_bob.query.bob_steps import QueryJob
 from scfe_bob.query.row_lookup import RowLookup
-from scfe_bob.query.stored_releases import StoredReleases
-from scfe_core.config.parties import BobConfig
+from scfe_core.config.node_configs import BobConfig
 from scfe_core.errors import InputError, OutageError, RefusalError, StateError
 from scfe_core.randomness import random_bytes
 from scfe_core.state.ledger import Ledger
-from scfe_core.state.records import Records
-from scfe_core.wire.channel import Observer
-from scfe_core.wire.link import Link
+from scfe_core.state.records_database import Records
+from scfe_core.wire.job_connections import Session
+from scfe_core.wire.peer_link import Link
 from scfe_core.wire.server import Server
-from scfe_core.wire.session import Session
+from scfe_core.wire.socket_channel import Observer
 from scfe_core.wire.tls import Connection, Endpoint
 from scfe_joint.data.own_table import read_own_ids
 from scfe_joint.governance.checks.readiness import Readiness
 from scfe_joint.governance.erasure import run_maintenance
+from scfe_joint.jobs.query.answer_release import run_replay
 from scfe_joint.jobs.query.message_order import run_query
-from scfe_joint.jobs.query.release import run_replay
-from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.protocol import messages
-from scfe_joint.protocol.backends import Backend, disagreement
 from scfe_joint.protocol.control_messages import Finished, Probe
+from scfe_joint.protocol.engine_selection import Backend, disagreement
+from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import Query, ReadinessProbe, ReadinessReply, Request, Standby
-from scfe_joint.protocol.party import Party
 
 _MAINTENANCE_SECONDS = 3600
 _CACHED_MODELS = 3
@@ -60,7 +60,7 @@ class Bob:
         with closing(self._backend), ExitStack() as stack:
             stack.callback(stopped.set)
             if self._config.service:
-                from scfe_bob.consent.http_service import serving_consents  # it needs the extra `serve`
+                from scfe_bob.consent.token_http_service import serving_consents  # it needs the extra `serve`
 
                 stack.enter_context(serving_consents(self._config, self._config.service, self._readiness))
             self._backend.warm()
@@ -121,9 +121,9 @@ class Bob:
             case messages.Replay():
                 run_replay(party.peer, request, StoredReleases(self._records, gate))
             case messages.Synthetic():
-                validate.send_synthetic(party, gate, self._model(request.model))
+                validation_requests.send_synthetic(party, gate, self._model(request.model))
             case messages.Validate():
-                validate.validate(party, gate, self._model(request.model), request)
+                validation_requests.validate(party, gate, self._model(request.model), request)
             case _:
                 # The job before may not have found out yet that it was cut off.
                 with self._records.models_lock(party.session.check):

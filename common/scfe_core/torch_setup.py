@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
-from scfe_core.config.parties import Device
+from scfe_core.config.node_configs import Device
 from scfe_core.errors import InputError
 
 

@@ -7,20 +7,20 @@ import threading
 import time
 from dataclasses import dataclass, field
 
-from scfe_core.config.parties import HelperConfig
+from scfe_core.config.node_configs import HelperConfig
 from scfe_core.errors import PeerError
-from scfe_core.wire.channel import Observer
 from scfe_core.wire.frames import Message
+from scfe_core.wire.job_connections import Session
 from scfe_core.wire.server import Server
-from scfe_core.wire.session import Session
+from scfe_core.wire.socket_channel import Observer
 from scfe_core.wire.tls import Connection, Endpoint
 from scfe_joint.protocol.control_messages import Finished, Probe
 from scfe_joint.protocol.task_registry import all_tasks
+from scfe_mpc.computation_task import Task
 from scfe_mpc.dealer.correlated_randomness import HelperSupply
-from scfe_mpc.dealer.protocols import SharedEngine
+from scfe_mpc.dealer.engine_with_dealer import SharedEngine
 from scfe_mpc.fixed_point import zeros
-from scfe_mpc.ranking.relay import Final, Workers
-from scfe_mpc.task import Task
+from scfe_mpc.ranking.mpyc_relay import Final, Workers
 
 ANNOUNCEMENTS: tuple[type[Message], ...] = (*all_tasks(), Final, Finished)
 """All that the helper is ever told, beside MPyC's own messages."""

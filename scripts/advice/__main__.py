@@ -25,11 +25,11 @@ import numpy as np
 import typer
 import yaml
 
-from scfe.evaluation.joined_model import JoinedModel
-from scfe.evaluation.measures.advice import GoalScale, advice
+from scfe.evaluation.evaluated_model import JoinedModel
+from scfe.evaluation.measures.advice_quality import GoalScale, advice
 from scfe.evaluation.measures.counterfactuals import Answer, Benchmark, Case, K, mean, median
 from scfe.evaluation.measures.independent_models import independent_trees, retrained
-from scfe.evaluation.report.summary import advice_grid, as_markdown, figure, share
+from scfe.evaluation.report.summary_text import advice_grid, as_markdown, figure, share
 from scfe.rehearsal import Rehearsal
 from scfe_alice.client import Alice
 from scfe_core.cli.console import progress, run

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scfe.evaluation.joined_model import JoinedModel
+from scfe.evaluation.evaluated_model import JoinedModel
 from scfe.evaluation.measures.counterfactuals import Case, K
 from scfe_core.errors import InputError
 from scfe_core.type_aliases import Floats

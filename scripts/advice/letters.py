@@ -17,11 +17,11 @@ from typing import Annotated, NamedTuple
 import typer
 
 import scfe
-from scfe.evaluation.joined_model import JoinedModel
-from scfe.evaluation.measures.advice import advice
+from scfe.evaluation.evaluated_model import JoinedModel
+from scfe.evaluation.measures.advice_quality import advice
 from scfe.evaluation.measures.counterfactuals import Answer, Benchmark, Case
 from scfe.evaluation.measures.independent_models import independent_trees, retrained
-from scfe.evaluation.report.summary import advice_grid, as_markdown
+from scfe.evaluation.report.summary_text import advice_grid, as_markdown
 from scfe.rehearsal import Rehearsal
 from scfe_core.cli.console import run
 from scfe_joint.report.formatting import measure as measure_of

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scfe.evaluation.joined_model import JoinedModel
-from scfe.evaluation.measures.advice import GoalScale
+from scfe.evaluation.evaluated_model import JoinedModel
+from scfe.evaluation.measures.advice_quality import GoalScale
 from scfe.evaluation.measures.counterfactuals import Answer, Case
 from scfe.evaluation.measures.independent_models import ReferenceModel
 from scfe_core.type_aliases import Bools

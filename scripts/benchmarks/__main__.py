@@ -15,7 +15,7 @@ import yaml
 from threadpoolctl import threadpool_limits
 
 from scfe import Rehearsal
-from scfe.evaluation.joined_model import JoinedModel
+from scfe.evaluation.evaluated_model import JoinedModel
 from scfe.evaluation.measures.synthetic_fidelity import column_fits, detection_auc, rank_gap
 from scfe_core.cli.console import new_app, run
 from scfe_core.config.sections.data import FileFormat

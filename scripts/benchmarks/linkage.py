@@ -17,7 +17,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from scfe import Rehearsal
-from scfe_alice.progress import show_step
+from scfe_alice.progress_labels import show_step
 from scfe_core.limits import MAX_ROWS
 from scfe_core.type_aliases import Tick
 from scripts.benchmarks.harness import report

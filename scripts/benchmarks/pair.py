@@ -16,15 +16,15 @@ import yaml
 from scfe import Rehearsal
 from scfe_core.cli.console import new_app, run
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig, BobConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig
 from scfe_core.processes.launch import free_addresses, running
+from scfe_core.wire.job_connections import Session
 from scfe_core.wire.server import Server
-from scfe_core.wire.session import Session
 from scfe_core.wire.tls import Connection, Endpoint, contact
-from scfe_joint.protocol.party import open_winners_without_mpyc
+from scfe_joint.protocol.job_context import open_winners_without_mpyc
 from scfe_joint.search.shares.pool_preselection import Sieve
 from scfe_mpc.ranking.sort_keys import own_key
-from scfe_mpc.two_party.protocols import PairEngine
+from scfe_mpc.two_party.engine_without_dealer import PairEngine
 from scripts.benchmarks.harness import GOAL, memory, report, run_alice, traffic
 from scripts.benchmarks.slow_link import SlowLink
 

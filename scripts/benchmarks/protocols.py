@@ -11,24 +11,24 @@ import numpy as np
 
 from scfe import Rehearsal
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig, BobConfig, DataPartyConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig, DataPartyConfig
 from scfe_core.processes.launch import running
 from scfe_core.state.folder import StateFolder
+from scfe_core.wire.job_connections import Session
 from scfe_core.wire.server import Server
-from scfe_core.wire.session import Session
 from scfe_core.wire.tls import Connection, Endpoint, contact
-from scfe_joint.families.deep.sealed import SealedNet
+from scfe_joint.families.deep.secret_shared_split_net import SealedNet
 from scfe_joint.families.deep.shares.network_layout import Layout
-from scfe_joint.model.predictor import Examples
+from scfe_joint.model.predictor_interfaces import Examples
 from scfe_joint.model.shares.output_heads import Head
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.protocol.control_messages import Finished
-from scfe_joint.protocol.party import Party
+from scfe_joint.protocol.job_context import Party
 from scfe_joint.search.shares.pool_preselection import Sieve
-from scfe_mpc.dealer.protocols import SharedEngine
-from scfe_mpc.engine import Owner
+from scfe_mpc.dealer.engine_with_dealer import SharedEngine
+from scfe_mpc.engine_interface import Owner
 from scfe_mpc.pseudorandom_stream import Stream
-from scfe_mpc.ranking.relay import Workers
+from scfe_mpc.ranking.mpyc_relay import Workers
 from scfe_mpc.ranking.sort_keys import own_key
 from scripts.benchmarks.harness import report
 

@@ -26,11 +26,11 @@ import sqlalchemy as sql
 
 from scfe import Alice, Rehearsal, ScfeError
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig, BobConfig, DataPartyConfig
-from scfe_core.state import tables
+from scfe_core.config.node_configs import AliceConfig, BobConfig, DataPartyConfig
+from scfe_core.state import sql_tables
 from scfe_core.state.database.transactions import in_batches
 from scfe_core.state.ledger import Ledger
-from scfe_core.state.records import Records
+from scfe_core.state.records_database import Records
 from scfe_core.type_aliases import Role
 from scfe_joint.governance.erasure import run_maintenance
 from scripts.benchmarks.live import side_by_side
@@ -107,10 +107,10 @@ def fill(config: DataPartyConfig, entries: int, erased: int) -> None:
             cursor.execute("PRAGMA cache_size = -300000")
             cursor.executemany(f"INSERT INTO {columns} VALUES (?, ?, ?, ?, ?, ?, ?, ?)", list(rows()))
         hours = [{"action": "predict", "hour": hour, "charges": count} for hour, count in charges.items()]
-        database.execute(sql.insert(tables.spending), hours)
+        database.execute(sql.insert(sql_tables.spending), hours)
         for some in in_batches(range(erased), 10_000):
             marks = [{"pseudonym": records.pseudonym(f"gone-{number}")} for number in some]
-            database.execute(sql.insert(tables.erasures).values(is_lowered=False, revision=1), marks)
+            database.execute(sql.insert(sql_tables.erasures).values(is_lowered=False, revision=1), marks)
         if records.server:
             cursor.execute("ANALYZE")  # as autovacuum would have by now
     run_maintenance(config)

@@ -33,10 +33,10 @@ import yaml
 import scfe
 from scfe.demo.datasets import diabetes
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig, BobConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig
 from scfe_core.processes.launch import free_addresses
 from scfe_core.state.ledger import Entry, Ledger
-from scfe_core.state.records import Records
+from scfe_core.state.records_database import Records
 from scfe_core.type_aliases import Role
 
 ROLES: tuple[Role, ...] = ("alice", "bob", "helper")

@@ -108,7 +108,7 @@ def latency(rehearsal: Rehearsal) -> None:
 
 
 def dice_seconds(rehearsal: Rehearsal) -> float:
-    from scfe.evaluation.joined_model import JoinedModel
+    from scfe.evaluation.evaluated_model import JoinedModel
     from scfe.evaluation.measures.counterfactuals import Benchmark
     from scripts.advice.dice import Dice
 

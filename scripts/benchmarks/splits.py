@@ -12,7 +12,7 @@ from scfe import Rehearsal
 from scfe_core.type_aliases import Floats
 from scfe_joint.families.scorecard.family import Scorecard
 from scfe_joint.families.wide.family import Wide
-from scfe_mpc.engine import BOTH
+from scfe_mpc.engine_interface import BOTH
 from scripts.benchmarks.clear import Trained, train
 
 ADULT_COLUMNS = (

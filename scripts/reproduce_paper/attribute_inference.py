@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_score
 
 from scfe.auditing.attacker.learners import Learner, new_learner
 from scfe_core.errors import InputError
-from scfe_joint.results import Result
+from scfe_joint.result_types import Result
 
 
 class Inferred(Result):

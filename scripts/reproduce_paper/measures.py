@@ -13,22 +13,22 @@ from attribute_inference import attribute_inference
 from rehearsals import TARGET, coded
 
 from scfe.auditing.attacker.learners import Learner
-from scfe.auditing.attacks.synthetic_rows import REVEALED_ROWS
-from scfe.evaluation.joined_model import JoinedModel
+from scfe.auditing.attacks.inference_from_synthetic_rows import REVEALED_ROWS
+from scfe.evaluation.evaluated_model import JoinedModel
 from scfe.evaluation.measures.counterfactuals import Benchmark
 from scfe.evaluation.measures.prediction_scores import all_scores
 from scfe.evaluation.measures.synthetic_fidelity import associations, column_fits
 from scfe.evaluation.measures.synthetic_utility import usefulness
-from scfe.evaluation.results import ColumnFit, Quality, Usefulness
+from scfe.evaluation.result_types import ColumnFit, Quality, Usefulness
 from scfe_core.cli.console import tell
 from scfe_core.config.sections.data import ColumnRule
 from scfe_core.config.sections.study import Candidates, Network
 from scfe_core.type_aliases import Floats
 from scfe_joint.families.deep.family import model_layout
-from scfe_joint.families.deep.plain import PlainNet
-from scfe_joint.model.predictor import Examples
+from scfe_joint.families.deep.plain_split_net import PlainNet
+from scfe_joint.model.predictor_interfaces import Examples
 from scfe_joint.model.shares.sgd_schedule import Schedule
-from scfe_mpc.engine import BOTH
+from scfe_mpc.engine_interface import BOTH
 from scfe_mpc.pseudorandom_stream import Stream
 
 PEOPLE = 100

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from scfe.evaluation.joined_model import JoinedModel
+from scfe.evaluation.evaluated_model import JoinedModel
 from scfe.rehearsal import Rehearsal
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.loading import table_from_frame
-from scfe_core.tables.schema import Schema
 from scfe_core.type_aliases import Floats
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "paper"

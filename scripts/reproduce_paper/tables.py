@@ -7,7 +7,7 @@ from measures import NAMES, Run
 from rehearsals import BOBS_COLUMNS, CONFIGS
 
 from scfe.evaluation.measures.counterfactuals import K
-from scfe.evaluation.report.summary import Grid, as_markdown, figure, quality_grid
+from scfe.evaluation.report.summary_text import Grid, as_markdown, figure, quality_grid
 from scfe_core.config.loading import read_yaml
 
 Rows = Iterable[list[str]]

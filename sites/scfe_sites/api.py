@@ -10,7 +10,7 @@ from scfe_core.errors import InputError
 from scfe_core.tables.table import Table
 from scfe_sites.config import CoordinatorConfig, SiteConfig
 from scfe_sites.results.federated_model import load_release
-from scfe_sites.results.report import describe
+from scfe_sites.results.json_report import describe
 from scfe_sites.site.attributions import Attributions, attribute, choose
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from scfe_core.config.parties import PeerCard, ProgramConfig
+from scfe_core.config.node_configs import PeerCard, ProgramConfig
 from scfe_core.config.sections.data import DataSource
 from scfe_core.config.value_types import Address, ConfigPath
 from scfe_core.errors import InputError

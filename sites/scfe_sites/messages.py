@@ -17,7 +17,7 @@ from pydantic import Field
 
 from scfe_core.limits import MAX_ROWS
 from scfe_core.wire.frames import Message
-from scfe_core.wire.link import Link
+from scfe_core.wire.peer_link import Link
 from scfe_sites.config import Plan
 from scfe_sites.data.schema import PublicSchema
 from scfe_sites.explanations.rules import MAX_SITE_RULES, Rule

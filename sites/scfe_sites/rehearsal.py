@@ -12,10 +12,10 @@ from scfe_core.config.loading import load_config
 from scfe_core.errors import InputError
 from scfe_core.limits import MIN_TRAINING_ROWS
 from scfe_core.processes.launch import NodeCommand, free_addresses, running
-from scfe_core.setup.create import create, refuse_existing
+from scfe_core.setup.create_party import create, refuse_existing
 from scfe_core.setup.init.config_writer import merged
-from scfe_core.setup.role import Draft
-from scfe_core.state.files import write_atomically
+from scfe_core.setup.role_interface import Draft
+from scfe_core.state.atomic_files import write_atomically
 from scfe_core.type_aliases import Ints
 from scfe_sites.config import MAX_SITES, SCHEMA_NAME, CoordinatorConfig, SiteConfig, SitePolicy
 from scfe_sites.coordinator.setup import COORDINATOR

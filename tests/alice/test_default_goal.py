@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from scfe_alice.goal.default_goal import assumed_goal, common_goal
-from scfe_core.tables.schema import Column
-from scfe_joint.model.outcome import Outcome
+from scfe_core.tables.column_encoding import Column
+from scfe_joint.model.outcome_encoding import Outcome
 
 
 def of_classes(name, *labels, favourable=None):

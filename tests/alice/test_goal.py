@@ -3,18 +3,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scfe_alice.goal.encoding import explanation_inputs, goal_input
+from scfe_alice.goal.goal_to_logits import explanation_inputs, goal_input
 from scfe_alice.goal.parsing import parse_goal
 from scfe_alice.goal.scorecard_goal import goal_pivot
 from scfe_core.config.sections.study import Search
 from scfe_core.errors import InputError
-from scfe_core.tables.schema import Column
-from scfe_joint.goal.shares.decision import PersonalGoal
+from scfe_core.tables.column_encoding import Column
+from scfe_joint.goal.shares.decision_check import PersonalGoal
 from scfe_joint.goal.shares.goal_check import GoalCheck, no_margins
-from scfe_joint.model.outcome import Outcome
-from scfe_joint.model.shares.partial_scores import LOGIT_BITS
+from scfe_joint.model.outcome_encoding import Outcome
+from scfe_joint.model.shares.candidate_scorer_interface import LOGIT_BITS
 from scfe_joint.search.constraints.column_rules import Rules
-from scfe_mpc.engine import ClearEngine
+from scfe_mpc.engine_interface import ClearEngine
 from scfe_mpc.fixed_point import ONE, to_fixed
 from tests.support.shares import run_with_helper, split
 

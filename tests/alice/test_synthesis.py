@@ -6,7 +6,7 @@ from scipy.stats import ks_2samp
 
 from scfe_alice.training.synthesis import synthesizers
 from scfe_core.errors import InputError
-from scfe_core.tables.schema import Schema
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.table import Field, Table
 
 FIELDS = (

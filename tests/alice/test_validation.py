@@ -7,15 +7,15 @@ from scipy.stats import ks_2samp
 from sklearn.metrics import r2_score, roc_auc_score
 
 from scfe_alice.goal.parsing import parse_goal
-from scfe_alice.validation.groups import group_names
+from scfe_alice.validation.alice_inputs import Sample
 from scfe_alice.validation.metrics import Metrics
-from scfe_alice.validation.sample import Sample
+from scfe_alice.validation.subgroups import group_names
 from scfe_core.errors import InputError
-from scfe_core.tables.schema import Column
+from scfe_core.tables.column_encoding import Column
 from scfe_core.tables.table import Field
-from scfe_joint.model.outcome import Outcome
+from scfe_joint.model.outcome_encoding import Outcome
 from scfe_joint.validation.shares.metric_sums import MetricSums
-from scfe_mpc.engine import ClearEngine
+from scfe_mpc.engine_interface import ClearEngine
 from scfe_mpc.fixed_point import from_fixed, to_fixed
 
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from scfe.notices import write_viewer
+from scfe.notice_api import write_viewer
 from tests.support.notices import CODE
 
 PHONE = {"width": 320, "height": 640}

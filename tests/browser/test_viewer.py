@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from scfe.notices import open_notice
+from scfe.notice_api import open_notice
 from scfe_core.config.sections.notice import LANGUAGES, Letter, built_in_texts
 from scfe_joint.notice.format.access_code import viewer_link
 from scfe_joint.notice.reader import read_notice

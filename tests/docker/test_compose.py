@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig, BobConfig, HelperConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig, HelperConfig
 from scfe_core.config.value_types import split_address
 from scfe_core.wire.tls import Endpoint, contact
 from scfe_joint.data.own_table import read_own_table

@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig, BobConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig
 from scfe_core.config.sections.study import Policy
 from scfe_core.http.server import read_token
 

@@ -15,7 +15,7 @@ _AS_IN_THE_IMAGE = """
 import json, sys
 sys.modules.update(dict.fromkeys(json.loads(sys.argv[1])))  # importing any of these now fails
 
-import scfe_helper.server, scfe_mpc.ranking.in_mpyc, scfe_mpc.ranking.worker
+import scfe_helper.server, scfe_mpc.ranking.mpyc_program, scfe_mpc.ranking.mpyc_worker
 from scfe_helper.cli import app
 
 for line in sys.argv[2:]:

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from scfe_helper.server import ANNOUNCEMENTS
-from scfe_joint.families.deep.shares.split_net import Training
+from scfe_joint.families.deep.shares.split_net_training import Training
 from scfe_joint.families.wide.shares.top_model_training import TopTraining
 
 

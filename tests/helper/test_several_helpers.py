@@ -8,7 +8,7 @@ import yaml
 from scfe import Alice, PeerError
 from scfe_bob.server import Bob
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import BobConfig, HelperConfig
+from scfe_core.config.node_configs import BobConfig, HelperConfig
 from scfe_core.processes.launch import free_addresses
 from scfe_helper.server import Helper
 from tests.support.rehearsals import copied

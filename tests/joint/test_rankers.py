@@ -3,11 +3,11 @@ import pytest
 
 from scfe_helper.server import assist
 from scfe_joint.protocol.control_messages import Finished
-from scfe_joint.protocol.party import Party
-from scfe_mpc.dealer.protocols import SharedEngine
-from scfe_mpc.ranking.relay import Workers
+from scfe_joint.protocol.job_context import Party
+from scfe_mpc.dealer.engine_with_dealer import SharedEngine
+from scfe_mpc.ranking.mpyc_relay import Workers
 from scfe_mpc.ranking.sort_keys import FAULT
-from scfe_mpc.two_party.protocols import PairEngine
+from scfe_mpc.two_party.engine_without_dealer import PairEngine
 from tests.support.links import run_parties
 from tests.support.shares import split
 

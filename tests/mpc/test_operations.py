@@ -6,11 +6,11 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from scfe_mpc.dealer.bit_slicing import from_plane, to_planes
-from scfe_mpc.engine import BOTH, ClearEngine, Masked
+from scfe_mpc.engine_interface import BOTH, ClearEngine, Masked
 from scfe_mpc.fixed_point import matmul
 from scfe_mpc.pseudorandom_stream import Stream
 from scfe_mpc.two_party.lattice.bfv import MESSAGE_BYTES
-from scfe_mpc.two_party.lattice.packing import Cut, Packing
+from scfe_mpc.two_party.lattice.matrix_packing import Cut, Packing
 from tests.support.shares import rounds_of, run_as_pair, run_shared
 
 quick = settings(max_examples=4, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
@@ -283,9 +283,9 @@ def test_an_array_larger_than_one_frame():
 
 
 def test_the_pair_takes_long_arrays_in_parts(monkeypatch):
-    monkeypatch.setattr("scfe_mpc.two_party.oblivious_transfer.carries._DIGITS_AT_ONCE", 1000)
-    monkeypatch.setattr("scfe_mpc.two_party.oblivious_transfer.gilboa._WORDS_AT_ONCE", 100)
-    monkeypatch.setattr("scfe_mpc.two_party.lattice.slots._AT_ONCE", 2000)
+    monkeypatch.setattr("scfe_mpc.two_party.oblivious_transfer.millionaires_comparison._DIGITS_AT_ONCE", 1000)
+    monkeypatch.setattr("scfe_mpc.two_party.oblivious_transfer.gilboa_multiplication._WORDS_AT_ONCE", 100)
+    monkeypatch.setattr("scfe_mpc.two_party.lattice.elementwise_products._AT_ONCE", 2000)
     monkeypatch.setattr("scfe_mpc.two_party.matrix_products.MOST_MESSAGES", 1)
 
     def each(engine, x):

@@ -14,13 +14,13 @@ import scfe
 from scfe import Alice
 from scfe_alice.service.idempotency import answer_once
 from scfe_alice.service.schemas import PredictBody
-from scfe_core.config.parties import BobConfig
+from scfe_core.config.node_configs import BobConfig
 from scfe_core.errors import StateError
 from scfe_core.http.errors import HttpError
-from scfe_core.state import tables
-from scfe_core.state.files import save_artifact
+from scfe_core.state import sql_tables
+from scfe_core.state.atomic_files import save_artifact
 from scfe_core.state.folder import StateFolder
-from scfe_core.state.records import Records
+from scfe_core.state.records_database import Records
 from scfe_core.type_aliases import Record
 from scfe_joint.governance.erasure import run_maintenance
 from scfe_joint.model.storage.registry import stored_models
@@ -40,7 +40,9 @@ def migrate(state, server=None, observer=None):
 
 def contents(state, server=None):
     with migrate(state, server).reading() as database:
-        rows = {name: database.execute(sql.select(own)).all() for name, own in tables.metadata.tables.items()}
+        rows = {
+            name: database.execute(sql.select(own)).all() for name, own in sql_tables.metadata.tables.items()
+        }
     rows["spending"].sort()
     # The time of a stored answer is worked out from its age, and so differs by microseconds.
     rows["open_answers"] = sorted((own.request, own.person, own.time[:10]) for own in rows["open_answers"])

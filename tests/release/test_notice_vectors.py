@@ -12,14 +12,14 @@ from unittest import mock
 
 import pytest
 
-from scfe.notices import open_notice
+from scfe.notice_api import open_notice
 from scfe_core import randomness
-from scfe_joint.notice.format import envelope
+from scfe_joint.notice.format import encrypted_envelope
 from tests.support import notices
 from tests.support.notices import CASES, CODE
 
 HERE = Path(__file__).parent
-PRESENT = HERE / f"notice-{envelope.VERSION}"
+PRESENT = HERE / f"notice-{encrypted_envelope.VERSION}"
 
 
 def written(case):

@@ -25,31 +25,31 @@ from scfe_joint.families.common.shares.generator_regression import (
     WeightedSums,
 )
 from scfe_joint.families.deep.shares.network_layout import Layout
-from scfe_joint.families.deep.shares.split_net import Batch, DivergenceCheck, Inference, Training
-from scfe_joint.families.scorecard.shares.points import ScorecardInference, ScorecardShape
+from scfe_joint.families.deep.shares.split_net_training import Batch, DivergenceCheck, Inference, Training
+from scfe_joint.families.scorecard.shares.score_points import ScorecardInference, ScorecardShape
 from scfe_joint.families.scorecard.shares.training import Mixed, ScorecardTraining
 from scfe_joint.families.wide.shares.top_model import FACTORS, TopInference, TopInputs, TopShape
 from scfe_joint.families.wide.shares.top_model_training import TopTraining
-from scfe_joint.goal.shares.decision import DecisionCheck, GoalInput, PersonalGoal, RelativeBounds
+from scfe_joint.goal.shares.decision_check import DecisionCheck, GoalInput, PersonalGoal, RelativeBounds
 from scfe_joint.goal.shares.goal_check import GoalCheck, Margins
-from scfe_joint.goal.shares.goal_encoding import blank_goal
-from scfe_joint.model.shares.link_function import InverseLink
+from scfe_joint.goal.shares.goal_inequalities import blank_goal
+from scfe_joint.model.shares.logits_to_outputs import InverseLink
 from scfe_joint.model.shares.output_heads import Head
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.notice.shares.reason_codes import ReasonCodes
 from scfe_joint.notice.shares.reason_names import ReasonNames
-from scfe_joint.search.shares.combinations import CombinationSearch, Finalists
-from scfe_joint.search.shares.move_sets import STEPS, CandidateShape
+from scfe_joint.search.shares.candidate_layout import STEPS, CandidateShape
+from scfe_joint.search.shares.combine_changes import CombinationSearch, Finalists
 from scfe_joint.search.shares.option_order import OptionOrder
 from scfe_joint.search.shares.pool_preselection import Sieve
 from scfe_joint.search.shares.pruning import FinalistCheck
 from scfe_joint.training.shares.metrics import Accuracy, Auc, ScoreCheck, SquaredError
-from scfe_joint.training.shares.sampling import Deviation, DrawChoice, DrawValue
-from scfe_joint.validation.shares.curves import EffectCurve, TrendCheck
+from scfe_joint.training.shares.synthetic_sampling import Deviation, DrawChoice, DrawValue
+from scfe_joint.validation.shares.effect_curves import EffectCurve, TrendCheck
 from scfe_joint.validation.shares.metric_sums import MetricSums
+from scfe_mpc.computation_task import Task
 from scfe_mpc.fixed_point import zeros
 from scfe_mpc.pseudorandom_stream import Stream
-from scfe_mpc.task import Task
 from tests.joint.notice.test_scorecard_reasons import VALUES, scorecard_notices
 from tests.release.test_wire_vectors import all_messages, digest
 from tests.support.shares import run_shared

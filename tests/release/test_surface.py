@@ -19,13 +19,13 @@ from pydantic import BaseModel
 
 import scfe
 import scfe.sites
-from scfe.auditing.results import Audit
+from scfe.auditing.result_types import Audit
 from scfe.cli.main import app as scfe_app
-from scfe.evaluation.results import Evaluation
+from scfe.evaluation.result_types import Evaluation
 from scfe_alice.cli.main import app as alice_app
 from scfe_bob.cli.main import app as bob_app
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig, BobConfig, HelperConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig, HelperConfig
 from scfe_helper.cli import app as helper_app
 from scfe_sites.config import CoordinatorConfig, SiteConfig
 from scfe_sites.data.schema import PublicSchema

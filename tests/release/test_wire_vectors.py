@@ -14,8 +14,8 @@ from pathlib import Path
 
 from scfe_core.wire.frames import Message
 from scfe_core.wire.tls import PROTOCOL_VERSION
-from scfe_joint.search.shares.move_sets import CandidateShape
-from scfe_joint.training.steps import split_rows
+from scfe_joint.search.shares.candidate_layout import CandidateShape
+from scfe_joint.training.train_model_and_generator import split_rows
 
 HERE = Path(__file__).resolve().parent
 VECTORS = HERE / f"protocol-{PROTOCOL_VERSION}.json"

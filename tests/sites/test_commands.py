@@ -13,7 +13,7 @@ from scfe.sites import SiteModel
 from scfe_core.config.loading import load_config
 from scfe_core.errors import InputError
 from scfe_core.processes.launch import is_listening
-from scfe_core.wire.identity import create_identity, read_card
+from scfe_core.wire.keys_and_certificates import create_identity, read_card
 from scfe_sites.audit.run import findings, is_site_rehearsal
 from scfe_sites.config import CoordinatorConfig, SiteConfig
 from scfe_sites.coordinator.cli import app as sites_app

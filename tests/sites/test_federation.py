@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from scfe_core.errors import PeerError, StateError
-from scfe_core.wire.identity import create_identity
+from scfe_core.wire.keys_and_certificates import create_identity
 from scfe_sites.config import SitePolicy
 from scfe_sites.coordinator import training
-from scfe_sites.coordinator.delivery import deliver
+from scfe_sites.coordinator.send_model_to_sites import deliver
 from scfe_sites.coordinator.site_sessions import Connector, SiteSessions
 from scfe_sites.messages import Answer, Proposal, Round, receive_net, send_net
 from scfe_sites.results.federated_model import load_release

@@ -1,6 +1,6 @@
 """Made-up explanations, as the commands print them."""
 
-from scfe_joint.results import Explanation
+from scfe_joint.result_types import Explanation
 
 OWN = {"rooms": {"from": 3, "to": 5}}
 

@@ -16,10 +16,10 @@ import sqlalchemy as sql
 
 from scfe_bob.server import Bob
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import BobConfig, HelperConfig
+from scfe_core.config.node_configs import BobConfig, HelperConfig
 from scfe_core.processes.launch import is_listening
 from scfe_helper.server import Helper
-from scfe_mpc.ranking.relay import Workers
+from scfe_mpc.ranking.mpyc_relay import Workers
 
 _FORKS = multiprocessing.get_context("forkserver")  # a fork skips the seconds that imports take
 _FORKS.set_forkserver_preload(

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from scfe_core.structure.relations.existing_models import load_lightgbm
+from scfe_core.structure.relations.onnx_and_lightgbm import load_lightgbm
 
 INPUTS = ["monthly income", "debt", "home", "age"]
 BOBS = ["savings", "arrears"]

@@ -6,8 +6,8 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
-from scfe_core.wire.channel import Observer
-from scfe_core.wire.session import Session
+from scfe_core.wire.job_connections import Session
+from scfe_core.wire.socket_channel import Observer
 
 T = TypeVar("T")
 

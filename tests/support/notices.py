@@ -8,15 +8,15 @@ import numpy as np
 
 from scfe_core.config.sections.data import ColumnRule
 from scfe_core.config.sections.notice import Letter, Organisation
-from scfe_core.tables.schema import Column, Relation, Schema
+from scfe_core.tables.column_encoding import Column, Relation, Schema
 from scfe_core.tables.table import Table
-from scfe_joint.model.outcome import Outcome
+from scfe_joint.model.outcome_encoding import Outcome
 from scfe_joint.model.shares.softmax import inverse_softmax
 from scfe_joint.notice.format.access_code import read_code
-from scfe_joint.notice.format.envelope import Subject, empty_part
-from scfe_joint.notice.format.facts import FactSheet, KnockOut
+from scfe_joint.notice.format.encrypted_envelope import Subject, empty_part
 from scfe_joint.notice.format.notice_file import AlicesPart, Question, Verdict, assemble, seal
 from scfe_joint.notice.format.payload import REASONS, Payload
+from scfe_joint.notice.format.personal_facts import FactSheet, KnockOut
 from scfe_joint.notice.format.scorecard_payload import (
     DROPPED_BITS,
     GAIN_BITS,
@@ -24,7 +24,7 @@ from scfe_joint.notice.format.scorecard_payload import (
     ScorecardPayload,
 )
 from scfe_joint.notice.shares.scorecard_notices import SETTINGS
-from scfe_joint.results import Traffic
+from scfe_joint.result_types import Traffic
 from scfe_joint.search.candidates.search_input import value_words
 from scfe_mpc.fixed_point import ONE, to_fixed, zeros
 

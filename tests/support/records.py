@@ -8,7 +8,7 @@ import sqlalchemy as sql
 from scfe_core.config.sections.records import RecordsServer
 from scfe_core.state.folder import StateFolder
 from scfe_core.state.ledger import Ledger
-from scfe_core.state.records import Records
+from scfe_core.state.records_database import Records
 from tests.support.postgres import PASSWORD
 
 

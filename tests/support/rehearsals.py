@@ -15,7 +15,7 @@ from scfe_alice.client import Alice
 from scfe_bob.policy.enforcement import query_budget
 from scfe_bob.server import Bob
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import BobConfig, HelperConfig
+from scfe_core.config.node_configs import BobConfig, HelperConfig
 from scfe_core.config.sections.study import Policy
 from scfe_helper.server import Helper
 from tests.support.records import ledger_in

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from scfe_joint.notice.scorecard.offered_changes import OfferedChanges
-from scfe_joint.notice.scorecard.options import find_options
+from scfe_joint.notice.scorecard.option_search import find_options
 
 VECTORS = Path(__file__).parents[1] / "release" / "scorecard-options.json"
 UNIT, FAR = 1 << 18, 1 << 36

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from scfe_core.wire.link import Block
+from scfe_core.wire.peer_link import Block
 from scfe_helper.server import assist
 from scfe_joint.protocol.control_messages import Finished
 from scfe_mpc.dealer.correlated_randomness import AliceSupply, BobSupply, HelperSupply
-from scfe_mpc.dealer.protocols import SharedEngine
+from scfe_mpc.dealer.engine_with_dealer import SharedEngine
 from scfe_mpc.pseudorandom_stream import Stream
-from scfe_mpc.ranking.relay import Workers
-from scfe_mpc.two_party.protocols import PairEngine
+from scfe_mpc.ranking.mpyc_relay import Workers
+from scfe_mpc.two_party.engine_without_dealer import PairEngine
 from tests.support.links import run_parties
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from scfe_core.config.parties import BobConfig
-from scfe_core.structure.discovery import fit_structure
+from scfe_core.config.node_configs import BobConfig
+from scfe_core.structure.schema_fitting import fit_structure
 from scfe_core.tables.parsing.numbers import count_decimals
 from scfe_core.tables.table import Field, Table
 from scfe_joint.search.constraints.column_rules import Rules

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from scfe_mpc.dealer.protocols import MASKED
+from scfe_mpc.dealer.engine_with_dealer import MASKED
 
 PAIRS = [("alice", "bob"), ("bob", "alice")]
 

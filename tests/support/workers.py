@@ -4,7 +4,7 @@ import atexit
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from scfe_mpc.ranking import relay
+from scfe_mpc.ranking import mpyc_relay
 
 _spare = []
 
@@ -14,7 +14,7 @@ def _keep(workers):
         _spare.append(workers._idle.pop())
 
 
-def _take(start=relay._Worker):
+def _take(start=mpyc_relay._Worker):
     try:
         return _spare.pop()
     except IndexError:  # the three nodes ask at the same time
@@ -30,8 +30,8 @@ def _stop_all():
 @contextmanager
 def shared_workers():
     with (
-        patch.object(relay.Workers, "warm", lambda workers: workers),  # many tests never rank
-        patch.object(relay.Workers, "close", _keep),
-        patch.object(relay, "_Worker", _take),
+        patch.object(mpyc_relay.Workers, "warm", lambda workers: workers),  # many tests never rank
+        patch.object(mpyc_relay.Workers, "close", _keep),
+        patch.object(mpyc_relay, "_Worker", _take),
     ):
         yield

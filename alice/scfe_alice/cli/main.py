@@ -10,7 +10,7 @@ from scfe_alice.cli import query_commands
 from scfe_core.cli.console import new_app, run, serving, show, show_json, tell
 from scfe_core.cli.options import AsJson, ConfigFile, OlderModel, ReportFile
 from scfe_core.errors import InputError
-from scfe_core.setup import options as option
+from scfe_core.setup import init_options as option
 from scfe_core.setup.commands import add_setup_commands
 from scfe_joint.governance.commands import add_governance_commands
 from scfe_sites.coordinator.cli import app as sites
@@ -41,7 +41,7 @@ def _outcome(
 ) -> None: ...
 
 
-add_setup_commands(app, "scfe_alice.setup.role:ALICE", (_outcome, *option.DATA_PARTY))
+add_setup_commands(app, "scfe_alice.setup.init_defaults:ALICE", (_outcome, *option.DATA_PARTY))
 app.add_typer(query_commands.app)
 add_governance_commands(app, "alice")
 
@@ -55,7 +55,7 @@ def _alice(config: Path) -> "Alice":
 @app.command()
 def link(config: ConfigFile, as_json: AsJson = False) -> None:
     """Count the people whom both parties hold, by key. It trains nothing, and costs one of `max_prepares`."""
-    from scfe_alice.training.link import show_linked
+    from scfe_alice.training.count_matches import show_linked
 
     with _alice(config) as alice:
         (show_json if as_json else show_linked)(alice.link())
@@ -128,7 +128,7 @@ def validate(
     purpose: _Purpose = None,
 ) -> None:
     """Measure whether Bob's data helps, and how fair the model is. The report is a model card."""
-    from scfe_alice.validation.summary import show_validation
+    from scfe_alice.validation.summary_text import show_validation
     from scfe_joint.report.html_pages import check_report_path
 
     if report:
@@ -137,8 +137,8 @@ def validate(
         done = alice.validate(by=by, against=against, newer=newer, model=model)
     (show_json if as_json else show_validation)(done)
     if report:
-        from scfe_alice.model_report.description import describe
         from scfe_alice.model_report.model_card import write_card
+        from scfe_alice.model_report.model_description import describe
 
         write_card(done, describe(alice.config, done.model, purpose), report)
 

@@ -9,13 +9,13 @@ from typing import Any
 import typer
 
 from scfe_alice.client import Alice
-from scfe_alice.query.request import Action, Request
+from scfe_alice.query.request_arguments import Action, Request
 from scfe_core.cli.console import show_json, tell
-from scfe_core.config.parties import AliceConfig
+from scfe_core.config.node_configs import AliceConfig
 from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_IDS_PER_REQUEST
-from scfe_core.state.records import Records
+from scfe_core.state.records_database import Records
 from scfe_core.tables.id_lists import people_named, read_id_table
 from scfe_core.text_normalisation import fold
 from scfe_joint.model.storage.registry import open_model
@@ -24,7 +24,7 @@ from scfe_joint.report.csv_export import check_csv_path, write_csv
 from scfe_joint.report.explanation_page import write_report
 from scfe_joint.report.html_pages import check_report_path
 from scfe_joint.report.terminal import show_explanation, show_predictions, show_unanswered
-from scfe_joint.results import Explanation, Unanswered
+from scfe_joint.result_types import Explanation, Unanswered
 
 _SOME_FAILED = 4
 """The exit status."""

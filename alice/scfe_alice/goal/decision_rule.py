@@ -6,7 +6,7 @@ from typing import Self
 from scfe_alice.goal.parsing import Goal, parse_goal
 from scfe_core.config.sections.notice import Decision
 from scfe_core.errors import InputError
-from scfe_joint.model.outcome import Outcome
+from scfe_joint.model.outcome_encoding import Outcome
 
 
 @dataclass(frozen=True)

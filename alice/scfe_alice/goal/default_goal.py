@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from scfe_core.config.parties import AliceConfig
+from scfe_core.config.node_configs import AliceConfig
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Floats
-from scfe_joint.model.outcome import Outcome
+from scfe_joint.model.outcome_encoding import Outcome
 
 _BAD = re.compile(
     r"default|churn|fraud|attrit|cancel|fail|risk|delinq|arrear|overdue|bankrupt|declin|reject|denied|refus"

@@ -4,10 +4,10 @@ import numpy as np
 
 from scfe_alice.goal.parsing import Goal
 from scfe_core.type_aliases import Ints
-from scfe_joint.families.lookup import family_of
-from scfe_joint.model.shares.partial_scores import LOGIT_BITS
+from scfe_joint.families.family_by_name import family_of
+from scfe_joint.model.shares.candidate_scorer_interface import LOGIT_BITS
 from scfe_joint.model.shares.softmax import inverse_softmax
-from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.notice.format.scorecard_payload import DeviceSearch
 from scfe_joint.protocol.messages import Notice
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns

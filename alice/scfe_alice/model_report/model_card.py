@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from scfe_alice.model_report.description import Description
-from scfe_alice.model_report.results import CurvePoint, ModelReport
-from scfe_alice.validation import summary
-from scfe_alice.validation.results import Validation
+from scfe_alice.model_report.model_description import Description
+from scfe_alice.model_report.report_types import CurvePoint, ModelReport
+from scfe_alice.validation import summary_text
+from scfe_alice.validation.result_types import Validation
 from scfe_core.cli.console import printable, show, show_table
 from scfe_joint.data.drift.stability_index import verdict_on
-from scfe_joint.notice.results import Notice
+from scfe_joint.notice.result_types import Notice
 from scfe_joint.notice.terminal import show_notice
 from scfe_joint.report.html_pages import write_page
 from scfe_joint.report.plotting import COLOURS, GREY, data_url, label, new_figure, plot_style
@@ -37,7 +37,7 @@ def write_card(done: Validation, about: Description, path: Path) -> None:
         about=about,
         report=report,
         withheld=report and _withheld(report),
-        wording=summary,
+        wording=summary_text,
         columns=(["Column", "Held by", "Type", "Rule for advice"], columns),
         drift=(["Column", "Stability index", ""], drift),
         calibration=calibration,
@@ -50,7 +50,7 @@ def write_card(done: Validation, about: Description, path: Path) -> None:
 
 
 def show_report(report: ModelReport) -> None:
-    summary.show_validation(report)
+    summary_text.show_validation(report)
     show(_withheld(report), "yellow")
     show_table(*_importance(report))
     for flag in report.flags:
@@ -65,7 +65,7 @@ def _withheld(report: ModelReport) -> str:
     )
 
 
-def _importance(report: ModelReport) -> summary.Table:
+def _importance(report: ModelReport) -> summary_text.Table:
     his = {own.name for own in report.description.setup.bob}
     rows = [
         [
@@ -84,7 +84,7 @@ def _importance(report: ModelReport) -> summary.Table:
     ], rows
 
 
-def _curve_table(points: Sequence[CurvePoint]) -> summary.Table:
+def _curve_table(points: Sequence[CurvePoint]) -> summary_text.Table:
     digits = 2 if max(abs(own.effect) for own in points) < 100 else 0
     rows = [
         [own.label, f"{own.people:,}", f"{own.effect:+z,.{digits}f}", f"{own.spread:,.{digits}f}"]
@@ -128,7 +128,7 @@ def _calibration(done: Validation) -> str:
         axes.fill_between(predicted, low, high, color=lines[-1].get_color(), alpha=0.15, linewidth=0)
     ends = [own.predicted for _, bins in shown for own in bins]
     lines += axes.plot(*[[min(ends), max(ends)]] * 2, color=GREY, linestyle="--", linewidth=1)
-    axes.legend(lines, [*(printable(summary.predicted(done, name)) for name, _ in shown), "perfect"])
+    axes.legend(lines, [*(printable(summary_text.predicted(done, name)) for name, _ in shown), "perfect"])
     return data_url(figure)
 
 

@@ -8,14 +8,14 @@ from typing import Any
 import sqlalchemy as sql
 
 from scfe_alice.client import Alice
-from scfe_alice.query.request import Action, Request
+from scfe_alice.query.request_arguments import Action, Request
 from scfe_alice.service.schemas import ExplainBody, NoticeBody, PredictBody, RequestBody
 from scfe_core.errors import InputError, PeerError, PeerRefusedError
 from scfe_core.http.errors import HttpError
 from scfe_core.randomness import random_bytes
-from scfe_core.state.records import Records
-from scfe_core.state.tables import replies, timestamp
-from scfe_joint.results import Result
+from scfe_core.state.records_database import Records
+from scfe_core.state.sql_tables import replies, timestamp
+from scfe_joint.result_types import Result
 
 _KEY_DAYS = 1
 _ATTEMPTS = 2

@@ -6,8 +6,8 @@ from scfe_alice.client import Alice
 from scfe_alice.service.schemas import Health
 from scfe_core.errors import PeerError, ScfeError
 from scfe_core.randomness import random_bytes
-from scfe_core.state.records import Records
-from scfe_core.wire.session import Session
+from scfe_core.state.records_database import Records
+from scfe_core.wire.job_connections import Session
 from scfe_core.wire.tls import Endpoint, contact
 from scfe_joint.governance.checks.readiness import Readiness
 from scfe_joint.model.storage.registry import open_model

@@ -12,19 +12,19 @@ from fastapi import Body, FastAPI, Header, Request
 from fastapi.responses import JSONResponse, Response
 
 from scfe_alice.client import Alice
-from scfe_alice.query.results.notice_files import SealedNotice
+from scfe_alice.query.results.notice_writing import SealedNotice
 from scfe_alice.service.idempotency import ACTIONS, Line, answer_once
 from scfe_alice.service.readiness import HealthCheck
 from scfe_alice.service.schemas import ExplainBody, Health, NoticeBody, PredictBody, Reply, RequestBody
-from scfe_core.config.parties import AliceConfig
+from scfe_core.config.node_configs import AliceConfig
 from scfe_core.config.sections.service import Service
 from scfe_core.errors import BusyError, ScfeError
-from scfe_core.http.app import new_app
+from scfe_core.http.base_app import new_app
 from scfe_core.http.errors import STATUS, HttpError
 from scfe_core.http.request_pool import RequestPool
-from scfe_core.state.records import Records
+from scfe_core.state.records_database import Records
 from scfe_joint.model.storage.registry import open_model
-from scfe_joint.results import Explanation, Prediction, StoredModel
+from scfe_joint.result_types import Explanation, Prediction, StoredModel
 
 _DESCRIPTION = """Decisions, explanations and sealed notices, computed together with Bob's node.
 

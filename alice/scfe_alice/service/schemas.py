@@ -8,7 +8,7 @@ from scfe_core.config.sections.data import ColumnRule
 from scfe_core.config.sections.study import Candidates
 from scfe_core.limits import MAX_CHANGES, MAX_K, MAX_NAME_LENGTH
 from scfe_core.type_aliases import Record
-from scfe_joint.results import Prediction, Result, Unanswered
+from scfe_joint.result_types import Prediction, Result, Unanswered
 
 Answer = TypeVar("Answer", bound=Prediction)
 Id = Annotated[str, StringConstraints(min_length=1, max_length=MAX_NAME_LENGTH)]

@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 
 from scfe_alice.client import Alice
-from scfe_alice.query.request import checked
+from scfe_alice.query.request_arguments import checked
 from scfe_alice.service.routes import create_app
 from scfe_core.config.sections.service import Service
 from scfe_core.errors import ScfeError

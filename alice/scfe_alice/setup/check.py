@@ -6,21 +6,21 @@ import numpy as np
 
 from scfe_alice.goal.decision_rule import DecisionRule
 from scfe_alice.training.synthesis.synthesizers import check_synthesizer
-from scfe_core.config.parties import AliceConfig
+from scfe_core.config.node_configs import AliceConfig
 from scfe_core.errors import InputError, PeerError
 from scfe_core.setup.check.findings import Findings
-from scfe_core.setup.check.node import NodeCheck
-from scfe_core.structure.relations.existing_models import load_lightgbm
+from scfe_core.setup.check.keys_and_connections import NodeCheck
+from scfe_core.structure.relations.onnx_and_lightgbm import load_lightgbm
 from scfe_core.tables.loading import LoadedTable
-from scfe_joint.governance.checks.helper import check_helper
-from scfe_joint.governance.checks.letter import check_letter
-from scfe_joint.governance.checks.state import check_state
-from scfe_joint.governance.checks.table import check_data, check_matched_ids, usable_rows
-from scfe_joint.model.outcome import Outcome
-from scfe_joint.protocol.backends import disagreement, ranking_needs_helper, training_needs_helper
+from scfe_joint.governance.checks.helper_connection import check_helper
+from scfe_joint.governance.checks.letter_config import check_letter
+from scfe_joint.governance.checks.state_folder import check_state
+from scfe_joint.governance.checks.table_against_config import check_data, check_matched_ids, usable_rows
+from scfe_joint.model.outcome_encoding import Outcome
 from scfe_joint.protocol.control_messages import Probe
+from scfe_joint.protocol.engine_selection import disagreement, ranking_needs_helper, training_needs_helper
+from scfe_joint.protocol.job_context import PLAIN_WARNING
 from scfe_joint.protocol.messages import Terms
-from scfe_joint.protocol.party import PLAIN_WARNING
 
 _DEFAULT_K = 10
 _TERMS = "bob's policy"

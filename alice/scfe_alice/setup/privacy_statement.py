@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig
+from scfe_core.config.node_configs import AliceConfig
 from scfe_core.limits import REPLAY_DAYS
 from scfe_joint.data.own_table import read_own_table
 from scfe_joint.governance.privacy_statement import (

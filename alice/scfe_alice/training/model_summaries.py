@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from scfe_core.config.parties import AliceConfig
-from scfe_core.state.records import Records
+from scfe_core.config.node_configs import AliceConfig
+from scfe_core.state.records_database import Records
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.registry import current_model_id, open_model, stored_models
-from scfe_joint.model.storage.store import Model
-from scfe_joint.results import ColumnScore, Prepared, StoredModel
+from scfe_joint.result_types import ColumnScore, Prepared, StoredModel
 
 
 def listed(records: Records) -> list[StoredModel]:

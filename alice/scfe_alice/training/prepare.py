@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from scfe_alice.training.synthesis.synthesizers import check_synthesizer, synthesize
-from scfe_core.config.parties import AliceConfig
+from scfe_core.config.node_configs import AliceConfig
 from scfe_core.errors import InputError
 from scfe_core.limits import MIN_TRAINING_ROWS
 from scfe_core.state.folder import StateFolder
@@ -14,20 +14,20 @@ from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.data.own_table import read_matched_ids, read_own_table
 from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS
-from scfe_joint.families.lookup import family_named
+from scfe_joint.families.family_by_name import family_named
 from scfe_joint.jobs import prepare as job
 from scfe_joint.jobs.alignment import AlignmentInputs, Matching, read_identifiers
 from scfe_joint.model.metadata import Setup
-from scfe_joint.model.monotone_effects import kept_effects, oriented, why_unoriented
-from scfe_joint.model.outcome import Outcome
+from scfe_joint.model.monotonicity_rules import kept_effects, oriented, why_unoriented
+from scfe_joint.model.outcome_encoding import Outcome
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.registry import new_model_id, stored_models
-from scfe_joint.model.storage.step_records import STEPS
-from scfe_joint.model.storage.store import Model
 from scfe_joint.model.storage.stored_rows import new_alignment_id
-from scfe_joint.model.storage.table_versions import stamp_of
+from scfe_joint.model.storage.table_change_detection import stamp_of
+from scfe_joint.model.storage.training_step_types import STEPS
+from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import Prepare, Resume
-from scfe_joint.protocol.party import Party
-from scfe_joint.training import steps
+from scfe_joint.training import train_model_and_generator
 from scfe_joint.training.synthetic_columns import rows_with_outcomes
 
 log = logging.getLogger(__name__)
@@ -141,7 +141,7 @@ class PrepareJob(job.PrepareRole):
             method=preparation.synthesizer,
             epochs=preparation.synthesizer_epochs,
             device=party.config.device,
-            rng=party.state.rng("synthesis", *steps.draw_context(model)),
+            rng=party.state.rng("synthesis", *train_model_and_generator.draw_context(model)),
             tick=tick,
         )
         return {"values": values}

@@ -8,13 +8,13 @@ import numpy as np
 from scipy.stats import binomtest
 from scipy.stats import t as student
 
-from scfe_alice.validation.results import Approvals, Bin, Figures, Group
-from scfe_alice.validation.sample import AUC_INFLUENCE_BITS, R2_INFLUENCE_BITS, Counts, Sample
+from scfe_alice.validation.alice_inputs import AUC_INFLUENCE_BITS, R2_INFLUENCE_BITS, Counts, Sample
+from scfe_alice.validation.result_types import Approvals, Bin, Figures, Group
 from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.data.drift.stability_index import stability_index
-from scfe_joint.model.outcome import Outcome
+from scfe_joint.model.outcome_encoding import Outcome
 from scfe_joint.validation.shares.metric_sums import MetricSums, Sums
-from scfe_mpc.engine import ClearEngine
+from scfe_mpc.engine_interface import ClearEngine
 from scfe_mpc.fixed_point import ONE, from_fixed
 
 _ROUNDING = 1e-4

@@ -11,12 +11,12 @@ from scfe_alice.connection import Connect
 from scfe_alice.goal.decision_rule import DecisionRule
 from scfe_alice.goal.parsing import Goal, parse_goal
 from scfe_alice.query.fall_back.predictions import outputs_alone
-from scfe_alice.query.results.builders import Meter
-from scfe_alice.validation.groups import group_labels, group_names
+from scfe_alice.query.results.result_builders import Meter
+from scfe_alice.validation.alice_inputs import Counts, Sample
 from scfe_alice.validation.metrics import Metrics
-from scfe_alice.validation.results import Validation
-from scfe_alice.validation.sample import Counts, Sample
-from scfe_core.config.parties import AliceConfig
+from scfe_alice.validation.result_types import Validation
+from scfe_alice.validation.subgroups import group_labels, group_names
+from scfe_core.config.node_configs import AliceConfig
 from scfe_core.errors import InputError
 from scfe_core.tables.loading import load_known, read_people
 from scfe_core.tables.parsing.column_types import ColumnParser
@@ -25,7 +25,7 @@ from scfe_core.type_aliases import Bools, Floats, Ints, Record
 from scfe_joint.data.drift.stability_index import column_drift
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.jobs.validate import AlicesInputs, validate
-from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.protocol.messages import Validate
 from scfe_joint.validation.cohorts import Cohorts
 from scfe_joint.validation.shares.metric_sums import FEWEST

@@ -5,25 +5,25 @@ from pathlib import Path
 
 from scfe.auditing.attacker.learners import known_rows
 from scfe.auditing.attacker.targets import People, balanced_rows, secrets_of
-from scfe.auditing.attacks.answers import CANDIDATES, AnswerAttacks
+from scfe.auditing.attacks.inference_from_answers import CANDIDATES, AnswerAttacks
+from scfe.auditing.attacks.inference_from_notices import attack_notices, deciding_goal
+from scfe.auditing.attacks.inference_from_synthetic_rows import infer_attributes, measure_copying
+from scfe.auditing.attacks.inference_from_training import attack_training
 from scfe.auditing.attacks.membership_inference import measure_membership
-from scfe.auditing.attacks.notices import attack_notices, deciding_goal
-from scfe.auditing.attacks.synthetic_rows import infer_attributes, measure_copying
-from scfe.auditing.attacks.training_messages import attack_training
 from scfe.auditing.chosen_inputs.attacks import ATTACKS
 from scfe.auditing.chosen_inputs.measure import measure_chosen_inputs
 from scfe.auditing.chosen_inputs.testbed import Trial
+from scfe.auditing.compare_with_clear_twin import check_twin
 from scfe.auditing.recording.in_process_nodes import scratch_copy
 from scfe.auditing.reporting.findings import findings
 from scfe.auditing.reporting.tables import show_audit, write_audit
-from scfe.auditing.results import Audit, Settings
-from scfe.auditing.twin_check import check_twin
+from scfe.auditing.result_types import Audit, Settings
 from scfe.clear_twin import Twin
 from scfe.rehearsal import Rehearsal
 from scfe_bob.policy.opt_outs import opted_out
 from scfe_core.cli.console import progress, show_json, tell
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import BobConfig, default_peer_rows
+from scfe_core.config.node_configs import BobConfig, default_peer_rows
 from scfe_core.config.sections.study import Policy, Protection, Study
 from scfe_core.errors import InputError
 from scfe_joint.report.html_pages import check_report_path

@@ -12,7 +12,7 @@ from scfe_core.cli.console import new_app, run, show, tell
 from scfe_core.cli.options import AsJson, ReportFile, with_options
 from scfe_core.config.model_families import ModelKind
 from scfe_core.errors import InputError
-from scfe_core.setup import options as option
+from scfe_core.setup import init_options as option
 
 app = new_app(
     "Secure counterfactual explanations. These commands try the system on one machine; "
@@ -109,8 +109,8 @@ def demo(
         raise InputError("--epsilon goes with --sites")
     if csv and (dataset or not target or not bob):
         raise InputError("--csv needs --target and --bob, and does not go with --dataset")
+    from scfe.demo.demo_rehearsal import Choices, load_dataset
     from scfe.demo.run import run_demo
-    from scfe.demo.setup import Choices, load_dataset
     from scfe_joint.report.explanation_page import write_report
     from scfe_joint.report.html_pages import check_report_path
 
@@ -155,7 +155,7 @@ def rehearse(
     """
     from scfe.rehearsal import Rehearsal
     from scfe_core.config.loading import load_config
-    from scfe_core.config.parties import AliceConfig, BobConfig
+    from scfe_core.config.node_configs import AliceConfig, BobConfig
     from scfe_core.config.sections.data import FileFormat
     from scfe_core.setup.init.file_options import settings_from
     from scfe_joint.data.own_table import read_own_table

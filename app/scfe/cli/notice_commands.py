@@ -29,7 +29,7 @@ def open_(
     report: ReportFile = None,
 ) -> None:
     """Read a notice with the person's code, or a model report with its own. --report is its model card."""
-    from scfe.notices import is_report, open_notice, open_report
+    from scfe.notice_api import is_report, open_notice, open_report
     from scfe_joint.notice.terminal import show_notice
 
     is_model_report = is_report(file)
@@ -50,7 +50,7 @@ def open_(
 @app.command()
 def viewer(file: Annotated[Path, typer.Argument(metavar="FILE.html", help="Where to write it.")]) -> None:
     """Write the one page that opens any notice in a browser, offline, and print its SHA-256."""
-    from scfe.notices import write_viewer
+    from scfe.notice_api import write_viewer
 
     show(f"{write_viewer(file)}  {file}")
     tell("Wrote the viewer. The page sees the code, so it should reach the person from Bob, not from Alice.")

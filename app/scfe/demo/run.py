@@ -13,25 +13,25 @@ import numpy as np
 from scfe.clear_twin import Twin
 from scfe.data_rights import issue_consent
 from scfe.demo.datasets import Dataset
-from scfe.demo.setup import Choices, demo_rehearsal
-from scfe.notices import write_viewer
+from scfe.demo.demo_rehearsal import Choices, demo_rehearsal
+from scfe.notice_api import write_viewer
 from scfe.rehearsal import Rehearsal
 from scfe_alice.client import Alice
 from scfe_alice.goal.default_goal import assumed_goal
 from scfe_alice.goal.parsing import Target, parse_goal
-from scfe_alice.progress import show_step
-from scfe_alice.query.request_rows import NOT_SHARED
+from scfe_alice.progress_labels import show_step
+from scfe_alice.query.requested_people import NOT_SHARED
 from scfe_core.cli.console import show, show_json, tell
-from scfe_core.config.parties import AliceConfig, BobConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig
 from scfe_core.config.sections.study import Study
 from scfe_core.errors import InputError, PeerRefusedError
 from scfe_core.tables.loading import load_table
 from scfe_core.tables.parsing.protected_columns import is_advised
 from scfe_core.type_aliases import Floats, Tick
 from scfe_joint.data.own_table import read_own_table, with_found_categories
-from scfe_joint.model.outcome import Outcome
+from scfe_joint.model.outcome_encoding import Outcome
 from scfe_joint.report.terminal import show_explanation, show_prepared
-from scfe_joint.results import Explanation
+from scfe_joint.result_types import Explanation
 from scfe_joint.search.column_labels import captions_of
 from scfe_joint.training.model_warnings import far_outside
 

@@ -7,16 +7,16 @@ from tempfile import TemporaryDirectory
 
 from threadpoolctl import threadpool_limits
 
-from scfe.evaluation.joined_model import JoinedModel
-from scfe.evaluation.measures.advice import advice
+from scfe.evaluation.evaluated_model import JoinedModel
+from scfe.evaluation.measures.advice_quality import advice
 from scfe.evaluation.measures.counterfactuals import Benchmark, Explainer, K
 from scfe.evaluation.measures.independent_models import ReferenceModel, independent_trees, retrained
 from scfe.evaluation.measures.prediction_scores import model_scores
 from scfe.evaluation.measures.synthetic_fidelity import column_fits, correlations, detection_auc
 from scfe.evaluation.measures.synthetic_utility import usefulness
 from scfe.evaluation.report.page import write_evaluation
-from scfe.evaluation.report.summary import show_evaluation
-from scfe.evaluation.results import CounterfactualScores, Evaluation, Method, Source, SyntheticScores
+from scfe.evaluation.report.summary_text import show_evaluation
+from scfe.evaluation.result_types import CounterfactualScores, Evaluation, Method, Source, SyntheticScores
 from scfe.rehearsal import Rehearsal
 from scfe_alice.goal.default_goal import common_goal
 from scfe_core.cli.console import progress, show_json

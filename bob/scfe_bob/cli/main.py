@@ -8,7 +8,7 @@ import typer
 from scfe_core.cli.console import new_app, run, serving, show, show_json, tell
 from scfe_core.cli.options import AsJson, ConfigFile, Ids, IdsFile
 from scfe_core.errors import InputError
-from scfe_core.setup import options as option
+from scfe_core.setup import init_options as option
 from scfe_core.setup.commands import add_setup_commands
 from scfe_core.tables.id_lists import people_named
 from scfe_joint.governance.commands import add_governance_commands
@@ -23,7 +23,7 @@ app = new_app(
         "Many sites with the same columns": "site",
     },
 )
-add_setup_commands(app, "scfe_bob.setup.role:BOB", (option.listening, *option.DATA_PARTY))
+add_setup_commands(app, "scfe_bob.setup.init_defaults:BOB", (option.listening, *option.DATA_PARTY))
 
 
 @app.command()
@@ -31,7 +31,7 @@ def serve(config: ConfigFile) -> None:
     """Answer Alice's requests until stopped."""
     from scfe_bob.server import Bob
     from scfe_core.config.loading import load_config
-    from scfe_core.config.parties import BobConfig
+    from scfe_core.config.node_configs import BobConfig
 
     with serving():
         Bob(load_config(config, BobConfig)).serve()
@@ -49,9 +49,9 @@ def consent(
 
     Give both to the person, by your own login or letter. They hand Alice the token, and never the code.
     """
-    from scfe_bob.consent.consents import issue_consents, withdraw_consents
+    from scfe_bob.consent.token_store import issue_consents, withdraw_consents
     from scfe_core.config.loading import load_config
-    from scfe_core.config.parties import BobConfig
+    from scfe_core.config.node_configs import BobConfig
 
     loaded = load_config(config, BobConfig)
     people = people_named(ids, ids_file, loaded.data)
@@ -85,9 +85,9 @@ def code(
 
     Hand it to the person or the validator by your own login or letter. With it, Alice could read your values.
     """
-    from scfe_bob.consent.notice_codes import hand_out, hand_out_report_code
+    from scfe_bob.consent.notice_access_codes import hand_out, hand_out_report_code
     from scfe_core.config.loading import load_config
-    from scfe_core.config.parties import BobConfig
+    from scfe_core.config.node_configs import BobConfig
 
     loaded = load_config(config, BobConfig)
     if request is not None:
@@ -112,9 +112,9 @@ def remove(
 ) -> None:
     """Delete Bob's half of models for good, with their rows. Alice can then no longer use them."""
     from scfe_core.config.loading import load_config
-    from scfe_core.config.parties import BobConfig
+    from scfe_core.config.node_configs import BobConfig
     from scfe_core.state.ledger import Entry, Ledger
-    from scfe_core.state.records import Records
+    from scfe_core.state.records_database import Records
     from scfe_joint.model.storage.registry import named_model
 
     records = Records.of(load_config(config, BobConfig))

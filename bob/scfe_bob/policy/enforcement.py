@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from scfe_core.config.sections.study import Candidates, Policy, Preparation
 from scfe_core.errors import RefusalError
 from scfe_core.state.ledger import Budget, Entry, Ledger, Outcome
-from scfe_joint.jobs.query.release import Status
+from scfe_joint.jobs.query.answer_release import Status
 from scfe_joint.model.metadata import Setup
 from scfe_joint.model.shares.sgd_schedule import Schedule
+from scfe_joint.protocol.job_context import PLAIN_WARNING
 from scfe_joint.protocol.messages import Terms
-from scfe_joint.protocol.party import PLAIN_WARNING
 
 _REFUSALS = {
     Status.WITHHELD: "there is no valid consent or usable row, or the person has opted out",

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from scfe_bob.policy.opt_outs import opted_out
-from scfe_core.config.parties import BobConfig
+from scfe_core.config.node_configs import BobConfig
 from scfe_core.errors import RefusalError
 from scfe_core.state.folder import StateFolder
 from scfe_core.tables.table import Table
-from scfe_core.wire.fixed_time import fixed_time
-from scfe_core.wire.link import Link
+from scfe_core.wire.peer_link import Link
+from scfe_core.wire.timing_padding import fixed_time
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.data.live_table import LiveTable
-from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.training.model_warnings import far_outside
 from scfe_mpc.psi.lookup import Directory
 

@@ -3,20 +3,20 @@
 from contextlib import suppress
 
 from scfe_bob.policy.enforcement import prepare_budget, query_budget
-from scfe_bob.policy.grants import grants
+from scfe_bob.policy.grant_descriptions import grants
 from scfe_bob.policy.opt_outs import opted_out
-from scfe_core.config.parties import BobConfig
+from scfe_core.config.node_configs import BobConfig
 from scfe_core.errors import InputError
 from scfe_core.setup.check.findings import Findings
-from scfe_core.setup.check.node import NodeCheck
+from scfe_core.setup.check.keys_and_connections import NodeCheck
 from scfe_core.state.ledger import Budget, Ledger
-from scfe_core.state.records import Records
+from scfe_core.state.records_database import Records
 from scfe_core.tables.id_lists import read_id_lines
 from scfe_joint.data.own_table import read_matched_ids
-from scfe_joint.governance.checks.helper import check_helper
-from scfe_joint.governance.checks.letter import check_letter
-from scfe_joint.governance.checks.state import check_state
-from scfe_joint.governance.checks.table import check_data, check_matched_ids
+from scfe_joint.governance.checks.helper_connection import check_helper
+from scfe_joint.governance.checks.letter_config import check_letter
+from scfe_joint.governance.checks.state_folder import check_state
+from scfe_joint.governance.checks.table_against_config import check_data, check_matched_ids
 
 
 def check(node: NodeCheck, config: BobConfig) -> None:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from scfe_bob.policy.enforcement import prepare_budget, query_budget, validation_budget
-from scfe_bob.policy.grants import grants
+from scfe_bob.policy.grant_descriptions import grants
 from scfe_bob.policy.opt_outs import OptOuts, opted_out
 from scfe_bob.setup.check import left_of
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import BobConfig, default_peer_rows
+from scfe_core.config.node_configs import BobConfig, default_peer_rows
 from scfe_core.limits import MAX_ROWS, REPLAY_DAYS
 from scfe_joint.data.own_table import read_own_table
 from scfe_joint.governance.privacy_statement import (

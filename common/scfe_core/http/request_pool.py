@@ -10,7 +10,7 @@ from starlette.requests import Request
 from scfe_core.config.sections.service import Service
 from scfe_core.errors import ScfeError
 from scfe_core.http.errors import HttpError
-from scfe_core.http.guard import CLIENT_LEFT
+from scfe_core.http.request_checks import CLIENT_LEFT
 
 T = TypeVar("T")
 

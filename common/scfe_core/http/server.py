@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from scfe_core.config.sections.service import Service
 from scfe_core.config.value_types import read_secret
 from scfe_core.errors import InputError
-from scfe_core.http.listener import MAX_IDLE, ListeningSocket
+from scfe_core.http.idle_timeout import MAX_IDLE, ListeningSocket
 
 _SHORTEST_TOKEN = 16
 

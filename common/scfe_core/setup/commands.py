@@ -25,7 +25,7 @@ def add_setup_commands(
         **options: Any,
     ) -> None:
         """Make this party's key, its card (a self-signed certificate) and its config."""
-        from scfe_core.setup.create import init
+        from scfe_core.setup.create_party import init
 
         init(resolve_name(role), folder, options)
 

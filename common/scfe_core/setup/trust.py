@@ -8,11 +8,11 @@ from typing import Any
 
 from scfe_core.cli.console import show
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import NodeConfig, PeerCard
+from scfe_core.config.node_configs import NodeConfig, PeerCard
 from scfe_core.errors import InputError
-from scfe_core.setup.role import Options, RoleSetup
-from scfe_core.state.files import write_atomically
-from scfe_core.wire.identity import Card, read_card
+from scfe_core.setup.role_interface import Options, RoleSetup
+from scfe_core.state.atomic_files import write_atomically
+from scfe_core.wire.keys_and_certificates import Card, read_card
 
 TWO_OWNERS = "only two data owners are supported, Alice and Bob, so a third organisation cannot join"
 

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from scfe_core.errors import StateError
 from scfe_core.randomness import random_bytes
-from scfe_core.state.files import write_atomically
+from scfe_core.state.atomic_files import write_atomically
 from scfe_core.type_aliases import Record, Role
 
 STATE_VERSION = 3

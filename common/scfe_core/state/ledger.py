@@ -14,8 +14,8 @@ from pydantic import Field
 
 from scfe_core.errors import StateError
 from scfe_core.state.database.transactions import Database, in_batches
-from scfe_core.state.tables import ledger, spending
-from scfe_core.state.tables import timestamp as timestamp
+from scfe_core.state.sql_tables import ledger, spending
+from scfe_core.state.sql_tables import timestamp as timestamp
 from scfe_core.type_aliases import Record
 
 Outcome = Literal["released", "refused", "charged", "repeated"]

@@ -25,9 +25,9 @@ import sqlalchemy as sql
 from pydantic import ConfigDict
 
 from scfe_core.errors import PeerError, PeerRefusedError, StateError
-from scfe_core.state import tables
+from scfe_core.state import sql_tables
+from scfe_core.state.atomic_files import Arrays, load_artifact, save_artifact, sync, write_atomically, writing
 from scfe_core.state.database.transactions import Database, in_batches
-from scfe_core.state.files import Arrays, load_artifact, save_artifact, sync, write_atomically, writing
 from scfe_core.state.folder import STATE_VERSION, StateFolder
 from scfe_core.state.ledger import Entry, Ledger
 from scfe_core.type_aliases import Record
@@ -56,11 +56,13 @@ def set_up(database: Database) -> None:
     if not database.server:
         write_atomically(database.file, b"", keep_existing=True)
     with database.unchecked_transaction() as connection:
-        if is_new := not sql.inspect(connection).has_table(tables.node.name):
+        if is_new := not sql.inspect(connection).has_table(sql_tables.node.name):
             state.raise_version()
             create_tables(connection)
             _copy_old_state(database, connection)
-        owner, revision = connection.execute(sql.select(tables.node.c.owner, tables.node.c.revision)).one()
+        owner, revision = connection.execute(
+            sql.select(sql_tables.node.c.owner, sql_tables.node.c.revision)
+        ).one()
     if owner != database.owner or (state.version < STATE_VERSION and not is_new):
         raise StateError(
             f"{database.name} holds records that do not belong with {state.path}",
@@ -77,8 +79,8 @@ def set_up(database: Database) -> None:
 
 
 def create_tables(connection: sql.Connection) -> None:
-    tables.metadata.create_all(connection, checkfirst=False)
-    for statement in tables.APPEND_ONLY[connection.dialect.name]:
+    sql_tables.metadata.create_all(connection, checkfirst=False)
+    for statement in sql_tables.APPEND_ONLY[connection.dialect.name]:
         connection.exec_driver_sql(statement)
 
 
@@ -88,16 +90,16 @@ def _copy_old_state(database: Database, connection: sql.Connection) -> None:
         pointers = {
             name: _text(folder / name) for name in ("current", "previous") if (folder / name).exists()
         }
-        connection.execute(sql.insert(tables.node).values(owner=database.owner, revision=1, **pointers))
+        connection.execute(sql.insert(sql_tables.node).values(owner=database.owner, revision=1, **pointers))
         # With revision 1 they count as unfinished, so the upkeep removes what a race had left of them.
         marks = {(file.stem, False) for file in _files_in(folder / "erased")}
         marks |= {(file.stem, True) for file in _files_in(folder / "erased" / "lower")}
         for some in in_batches(marks):
             rows = [{"pseudonym": name, "is_lowered": is_lowered, "revision": 1} for name, is_lowered in some]
-            connection.execute(sql.insert(tables.erasures), rows)
+            connection.execute(sql.insert(sql_tables.erasures), rows)
         for files in in_batches(_files_in(folder / "codes")):
             codes = [{"person": file.name, "code": _text(file)} for file in files]
-            connection.execute(sql.insert(tables.codes), codes)
+            connection.execute(sql.insert(sql_tables.codes), codes)
         for file in _files_in(folder / "answers"):
             _copy_answer(database, connection, file)
         for entries in in_batches(_old_entries(folder / "ledger.sqlite"), 10_000):
@@ -119,8 +121,12 @@ def _copy_answer(database: Database, connection: sql.Connection, file: Path) -> 
         log.warning("%s is damaged, and is dropped: no erasure could tell whom it concerns", file)
         return
     if half := stored.get("half"):
-        row = {"request": file.stem, "person": database.pseudonym(half["id"]), "time": tables.timestamp(age)}
-        connection.execute(sql.insert(tables.open_answers), row | {"answer": half})
+        row = {
+            "request": file.stem,
+            "person": database.pseudonym(half["id"]),
+            "time": sql_tables.timestamp(age),
+        }
+        connection.execute(sql.insert(sql_tables.open_answers), row | {"answer": half})
     rows = [
         {"place": place, "person": database.pseudonym(line["id"]), "line": line}
         for place, line in enumerate(stored.get("answers", ()))
@@ -128,7 +134,7 @@ def _copy_answer(database: Database, connection: sql.Connection, file: Path) -> 
     ]
     if rows:
         connection.execute(
-            sql.insert(tables.replies).values(key=file.stem, expires=tables.timestamp(age - 1)), rows
+            sql.insert(sql_tables.replies).values(key=file.stem, expires=sql_tables.timestamp(age - 1)), rows
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from scfe_core.config.sections.knock_outs import KnockOutRule
 from scfe_core.errors import InputError
-from scfe_core.structure.config_values import cells_of
+from scfe_core.structure.config_value_parsing import cells_of
 from scfe_core.tables.table import Field
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Bools, Floats

@@ -17,8 +17,8 @@ from scfe_core.tables.parsing.column_types import FEW_VALUES, ColumnParser, Pars
 from scfe_core.tables.parsing.dates import may_be_dates
 from scfe_core.tables.parsing.identifier_columns import why_identifying
 from scfe_core.tables.parsing.protected_columns import is_protected
+from scfe_core.tables.readers.file_or_database import read_source
 from scfe_core.tables.readers.files import frame_grid, read_grid
-from scfe_core.tables.readers.sources import read_source
 from scfe_core.tables.table import Field, Table
 from scfe_core.tables.text_grid import MAYBE_MISSING, SHORTENED, Cells, Grid, RowError, matches, ragged_row
 from scfe_core.text_normalisation import fold

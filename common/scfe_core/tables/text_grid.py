@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 from scfe_core import limits
 from scfe_core.config.sections.data import FileFormat
 from scfe_core.errors import InputError
-from scfe_core.tables.cell_texts import SCALED_PERCENT, as_fraction
 from scfe_core.tables.table import Field
+from scfe_core.tables.values_to_text import SCALED_PERCENT, as_fraction
 from scfe_core.text_normalisation import fold, normalise
 from scfe_core.type_aliases import Bools, Ints
 

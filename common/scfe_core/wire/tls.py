@@ -15,11 +15,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from scfe_core.config.parties import ProgramConfig
+from scfe_core.config.node_configs import ProgramConfig
 from scfe_core.config.value_types import split_address
 from scfe_core.errors import InputError, PeerError
 from scfe_core.type_aliases import Role
-from scfe_core.wire.identity import Card, read_card
+from scfe_core.wire.keys_and_certificates import Card, read_card
 
 PROTOCOL_VERSION = 3
 GREETING = struct.Struct(">4sH16s")

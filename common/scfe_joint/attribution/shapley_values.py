@@ -12,10 +12,10 @@ import numpy as np
 from scfe_core.statistics.shapley_weights import coalitions_along, every_coalition
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.attribution.shares.shapley_values import MOST_ROWS, WEIGHT_BITS, ShapleyValues
-from scfe_joint.families.lookup import model_outputs
-from scfe_joint.model.storage.store import Model
-from scfe_joint.protocol.party import Party
-from scfe_mpc.engine import BOTH
+from scfe_joint.families.family_by_name import model_outputs
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.protocol.job_context import Party
+from scfe_mpc.engine_interface import BOTH
 from scfe_mpc.fixed_point import from_fixed, to_fixed
 from scfe_mpc.pseudorandom_stream import Stream
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import sqlalchemy as sql
 
-from scfe_core.config.parties import DataPartyConfig
-from scfe_core.state import tables
-from scfe_core.state.records import Records
+from scfe_core.config.node_configs import DataPartyConfig
+from scfe_core.state import sql_tables
+from scfe_core.state.records_database import Records
 
 
 class ErasedPeople:
@@ -37,14 +37,14 @@ class ErasedPeople:
             return 0
         with records.reading() as database:
             return database.execute(
-                sql.select(sql.func.count()).where(~tables.erasures.c.is_lowered)
+                sql.select(sql.func.count()).where(~sql_tables.erasures.c.is_lowered)
             ).scalar_one()
 
     @property
     def revision(self) -> int:
         """Grows with each erasure, so that a cache can tell that it is stale."""
         with Records.of(self._config).reading() as database:
-            return database.scalar(sql.select(sql.func.max(tables.erasures.c.revision))) or 0
+            return database.scalar(sql.select(sql.func.max(sql_tables.erasures.c.revision))) or 0
 
 
 @dataclass(frozen=True)

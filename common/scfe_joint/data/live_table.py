@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from scfe_core.config.parties import DataPartyConfig
+from scfe_core.config.node_configs import DataPartyConfig
 from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError
 from scfe_core.tables.table import Table, are_equal
 from scfe_joint.data.drift.gross_shifts import describe_ignored, describe_shift, log_unreadable
-from scfe_joint.model.storage.store import Model
-from scfe_joint.model.storage.table_versions import at_time, file_version, now
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.model.storage.table_change_detection import at_time, file_version, now
 
 if TYPE_CHECKING:
     from scfe_core.config.sections.link import LinkSettings
-    from scfe_joint.data.linkage.live_keys import LiveKeys
-    from scfe_joint.data.row_reader import ReadRows
+    from scfe_joint.data.inference_row_reader import ReadRows
+    from scfe_joint.data.linkage.key_hashes_at_query import LiveKeys
 
 _FEWEST_FOR_A_SHIFT = 30
 
@@ -38,7 +38,7 @@ class _Snapshot:
     """One model's reader, and what it has read from one version of a file."""
 
     def __init__(self, model: Model, source: DataSource, key: object) -> None:
-        from scfe_joint.data.row_reader import RowReader  # Arrow is slow to import
+        from scfe_joint.data.inference_row_reader import RowReader  # Arrow is slow to import
 
         self.key, self.reader, self._model = key, RowReader(model, source), model
 
@@ -70,7 +70,7 @@ class LiveTable:
     @cached_property
     def keys(self) -> "LiveKeys":
         """Only for a config with `link`."""
-        from scfe_joint.data.linkage.live_keys import LiveKeys
+        from scfe_joint.data.linkage.key_hashes_at_query import LiveKeys
 
         return LiveKeys(self._source, cast("LinkSettings", self._config.link))
 

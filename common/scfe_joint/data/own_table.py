@@ -8,30 +8,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from scfe_core.config.formulas import parse
-from scfe_core.config.parties import DataPartyConfig
+from scfe_core.config.formula_parser import parse
+from scfe_core.config.node_configs import DataPartyConfig
 from scfe_core.config.sections.data import ColumnRule, DataSource
 from scfe_core.errors import InputError
 from scfe_core.structure.detection.categorical_codes import codes_as_categories
 from scfe_core.structure.detection.outcome_leakage import without_leaks
-from scfe_core.structure.discovery import fit_structure
-from scfe_core.structure.relations.computed_columns import (
+from scfe_core.structure.relations.model_score_columns import (
     check_stored_models,
     computed_relations,
     read_model_file,
 )
+from scfe_core.structure.schema_fitting import fit_structure
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.id_lists import read_id_list
 from scfe_core.tables.loading import LoadedTable, load_known, load_table, read_people
-from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Table
 from scfe_core.tables.text_grid import RowError
 from scfe_core.text_normalisation import fold
 from scfe_joint.data.erased_people import ErasedPeople
+from scfe_joint.data.inference_row_reader import RowReader
 from scfe_joint.data.live_table import LiveTable
-from scfe_joint.data.missing_and_unseen import with_missing_and_unseen
-from scfe_joint.data.row_reader import RowReader
-from scfe_joint.model.storage.store import Model
-from scfe_joint.model.storage.table_versions import read_when_written
+from scfe_joint.data.missing_and_unseen_values import with_missing_and_unseen
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.model.storage.table_change_detection import read_when_written
 from scfe_joint.search.constraints.column_rules import Rules
 
 _COMPARED_ROWS = 500

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from scfe_core.limits import MAX_CLASSES
-from scfe_core.state.files import Arrays
+from scfe_core.state.atomic_files import Arrays
 from scfe_core.type_aliases import Floats, Tick
-from scfe_core.wire.link import Link
+from scfe_core.wire.peer_link import Link
 from scfe_joint.model.metadata import Setup
-from scfe_joint.model.predictor import Examples, Generator, Scorer
-from scfe_joint.model.storage.step_records import Trained
-from scfe_joint.model.storage.store import Model
-from scfe_joint.protocol.party import Party
-from scfe_mpc.engine import Engine, Owner
+from scfe_joint.model.predictor_interfaces import Examples, Generator, Scorer
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.model.storage.training_step_types import Trained
+from scfe_joint.protocol.job_context import Party
+from scfe_mpc.engine_interface import Engine, Owner
 
 Parts = Mapping[Owner, Arrays]
 """What training left with each party. A party has its own alone, and a clear twin has both."""

@@ -10,13 +10,13 @@ from scfe_core.cli.options import AsJson, ConfigFile, Ids, IdsFile, OlderModel
 from scfe_core.tables.id_lists import people_named
 
 if TYPE_CHECKING:
-    from scfe_core.config.parties import DataPartyConfig
+    from scfe_core.config.node_configs import DataPartyConfig
 
 
 def add_governance_commands(app: typer.Typer, role: Literal["alice", "bob"]) -> None:
     def loaded(config: Path) -> "DataPartyConfig":
         from scfe_core.config.loading import load_config
-        from scfe_core.config.parties import AliceConfig, BobConfig
+        from scfe_core.config.node_configs import AliceConfig, BobConfig
 
         return load_config(config, AliceConfig) if role == "alice" else load_config(config, BobConfig)
 
@@ -70,7 +70,7 @@ def add_governance_commands(app: typer.Typer, role: Literal["alice", "bob"]) -> 
         Stop the node first. If this command is cut off, run it again.
         """
         from scfe_core.state.ledger import Ledger
-        from scfe_core.state.recovery import move_to_server
+        from scfe_core.state.move_and_restore import move_to_server
 
         entries = Ledger(move_to_server(loaded(config))).count()
         tell(f"The records are in PostgreSQL, with {entries:,} ledger entries. Back it up with the folder.")
@@ -78,7 +78,7 @@ def add_governance_commands(app: typer.Typer, role: Literal["alice", "bob"]) -> 
     @records.command()
     def accept(config: ConfigFile) -> None:
         """Go on with records that were restored from an older backup than the state folder."""
-        from scfe_core.state.recovery import accept_older
+        from scfe_core.state.move_and_restore import accept_older
 
         if lost := accept_older(loaded(config)):
             tell(f"Accepted. The records lack the last {lost:,} writes, so later charges are forgotten.")

@@ -14,18 +14,18 @@ from typing import Any
 import sqlalchemy as sql
 
 from scfe_core.cli.console import show
-from scfe_core.config.parties import DataPartyConfig
+from scfe_core.config.node_configs import DataPartyConfig
 from scfe_core.errors import BusyError, InputError, OutageError, StateError
-from scfe_core.state import tables
+from scfe_core.state import sql_tables
+from scfe_core.state.atomic_files import sync, write_atomically, writing
 from scfe_core.state.database.transactions import in_batches
-from scfe_core.state.files import sync, write_atomically, writing
 from scfe_core.state.ledger import Entry, Ledger
-from scfe_core.state.records import Records
+from scfe_core.state.records_database import Records
 from scfe_core.tables.loading import read_people
 from scfe_joint.data.erased_people import PseudonymSet
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.registry import stored_models
-from scfe_joint.model.storage.store import Model
-from scfe_joint.results import Result
+from scfe_joint.result_types import Result
 
 _FINISHED = "erasures.revision"
 DIRECTORY_COPY = "directory.safetensors"
@@ -111,9 +111,9 @@ def run_maintenance(config: DataPartyConfig) -> None:
 def _mark(records: Records, people: Sequence[str]) -> None:
     exact = {person: records.pseudonym(person) for person in people}
     lowered = {records.pseudonym(own.lower()) for own in people} - set(exact.values())
-    erasures = tables.erasures
+    erasures = sql_tables.erasures
     with records.writing() as database:
-        revision = database.scalar(sql.select(tables.node.c.revision))
+        revision = database.scalar(sql.select(sql_tables.node.c.revision))
         for is_lowered, names in ((False, set(exact.values())), (True, lowered)):
             if names:
                 same = erasures.c.pseudonym.in_(names) & (erasures.c.is_lowered == is_lowered)
@@ -129,11 +129,11 @@ def unfinished_erasures(records: Records) -> list[sql.Row[Any]]:
         finished = int((records.state.path / _FINISHED).read_bytes())
     except (OSError, ValueError):  # doing all of them again is safe
         finished = 0
-    revision = tables.erasures.c.revision
+    revision = sql_tables.erasures.c.revision
     with records.reading() as database:
         if finished > (database.scalar(sql.select(sql.func.max(revision))) or 0):
             finished = 0  # the note is of a database that was lost
-        return list(database.execute(sql.select(tables.erasures).where(revision > finished)))
+        return list(database.execute(sql.select(sql_tables.erasures).where(revision > finished)))
 
 
 def _finish(records: Records, *, wait: bool) -> Erasure:
@@ -157,7 +157,7 @@ def _erase_records(records: Records, names: frozenset[str], in_any_case: Sequenc
             records.change_gradually(sql.delete(table), table.c.person.in_(some))
             for some in in_batches(people)
         )
-        for table in tables.having("person")
+        for table in sql_tables.having("person")
     }
     entries = sum(map(ledger.forget, in_batches(spellings)))
     if not records.server:
@@ -189,11 +189,11 @@ def _erase_files(records: Records, erased: Container[str]) -> tuple[str, ...]:
 
 
 def _expire(records: Records, retention_days: float | None) -> None:
-    for table in tables.having("expires"):
-        records.change_gradually(sql.delete(table), table.c.expires < tables.timestamp())
+    for table in sql_tables.having("expires"):
+        records.change_gradually(sql.delete(table), table.c.expires < sql_tables.timestamp())
     if retention_days is not None:
-        is_old = tables.open_answers.c.time < tables.timestamp(retention_days)
-        records.change_gradually(sql.delete(tables.open_answers), is_old)
+        is_old = sql_tables.open_answers.c.time < sql_tables.timestamp(retention_days)
+        records.change_gradually(sql.delete(sql_tables.open_answers), is_old)
         Ledger(records).expire(retention_days)
 
 

@@ -5,11 +5,11 @@ import json
 from collections.abc import Sequence
 
 from scfe_core.cli.console import show, tell
-from scfe_core.config.parties import DataPartyConfig
+from scfe_core.config.node_configs import DataPartyConfig
 from scfe_core.errors import InputError
 from scfe_core.state.database.transactions import in_batches
 from scfe_core.state.ledger import Entry, Ledger
-from scfe_core.state.records import Records
+from scfe_core.state.records_database import Records
 
 _PAGE = 5000
 _HEADERS = ("Time (UTC)", "To", "Action", "Outcome", "Model", "Request", "ID", "Detail")

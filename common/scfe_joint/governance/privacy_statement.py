@@ -8,13 +8,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 from scfe_core.cli.console import show, show_table
-from scfe_core.config.parties import DataPartyConfig
+from scfe_core.config.node_configs import DataPartyConfig
 from scfe_core.config.sections.data import ColumnRule, rule_for
 from scfe_core.config.sections.study import Reveal
 from scfe_core.setup.init.table_settings import FIXED_IS_STILL_USED
-from scfe_core.state.records import Records
+from scfe_core.state.records_database import Records
 from scfe_core.tables.loading import LoadedTable
-from scfe_core.wire.identity import read_card
+from scfe_core.wire.keys_and_certificates import read_card
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.model.storage.registry import stored_models
 

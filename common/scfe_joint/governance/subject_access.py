@@ -7,17 +7,17 @@ import sqlalchemy as sql
 import yaml
 
 from scfe_core.cli.console import show, show_table
-from scfe_core.config.parties import DataPartyConfig
-from scfe_core.state import tables
+from scfe_core.config.node_configs import DataPartyConfig
+from scfe_core.state import sql_tables
 from scfe_core.state.ledger import Entry, Ledger
-from scfe_core.state.records import Records
+from scfe_core.state.records_database import Records
 from scfe_core.tables.loading import read_people
 from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Cell
 from scfe_joint.data.erased_people import ErasedPeople
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.registry import stored_models
-from scfe_joint.model.storage.store import Model
-from scfe_joint.results import Result
+from scfe_joint.result_types import Result
 
 
 class InModel(Result):
@@ -70,10 +70,10 @@ def personal_data_of(config: DataPartyConfig, typed: str) -> Holdings:
         is_erased=person in ErasedPeople(config),
         table={name: own[0].as_py() for name, own in cells} if found else None,
         models=tuple(filter(None, uses)),
-        answers=stored(tables.open_answers.c.answer) + stored(tables.replies.c.line),
-        pending_answers=stored(tables.answers.c.name),
-        has_code=bool(stored(tables.codes.c.person)),
-        consents=stored(tables.consents.c.expires),
+        answers=stored(sql_tables.open_answers.c.answer) + stored(sql_tables.replies.c.line),
+        pending_answers=stored(sql_tables.answers.c.name),
+        has_code=bool(stored(sql_tables.codes.c.person)),
+        consents=stored(sql_tables.consents.c.expires),
         ledger=entries,
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from scfe_core.config.parties import DataPartyConfig, default_peer_rows
+from scfe_core.config.node_configs import DataPartyConfig, default_peer_rows
 from scfe_core.config.sections.study import Preparation
 from scfe_core.errors import InputError, RefusalError
 from scfe_core.state.folder import StateFolder
@@ -18,11 +18,11 @@ from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.data.linkage.identifiers import Identifiers
 from scfe_joint.data.linkage.multi_pass_matching import LinkOffer, Links, agreed_keys, link
 from scfe_joint.data.own_table import read_for_refresh, read_matched_ids, read_own_table, training_settings
-from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.stored_rows import Linkage
-from scfe_joint.model.storage.table_versions import Stamp, read_when_written, stamp_of
+from scfe_joint.model.storage.table_change_detection import Stamp, read_when_written, stamp_of
+from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import Ready
-from scfe_joint.protocol.party import Party
 from scfe_mpc.psi import align_as_alice, align_as_bob
 
 log = logging.getLogger(__name__)

@@ -14,28 +14,34 @@ import numpy as np
 
 from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Bools, Floats, Ints, Tick
-from scfe_joint.families.lookup import model_outputs, predictor_of
-from scfe_joint.goal.shares.decision import DecisionCheck, GoalInput
+from scfe_joint.families.family_by_name import model_outputs, predictor_of
+from scfe_joint.goal.shares.decision_check import DecisionCheck, GoalInput
 from scfe_joint.goal.shares.goal_check import Margins
 from scfe_joint.jobs import validate
-from scfe_joint.jobs.query.computation import QueryInputs, Shares, compute_shares
-from scfe_joint.jobs.query.release import Bytes
-from scfe_joint.model.shares.link_function import logit_count
-from scfe_joint.model.storage.store import Model
+from scfe_joint.jobs.query.answer_release import Bytes
+from scfe_joint.jobs.query.secure_computation import QueryInputs, Shares, compute_shares
+from scfe_joint.model.shares.logits_to_outputs import logit_count
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.notice.format.access_code import Code
-from scfe_joint.notice.format.envelope import Subject, layout_of, part_size, seal_part
-from scfe_joint.notice.format.facts import FactSheet, failed_rules
+from scfe_joint.notice.format.encrypted_envelope import Subject, layout_of, part_size, seal_part
 from scfe_joint.notice.format.notice_file import seal
+from scfe_joint.notice.format.personal_facts import FactSheet, failed_rules
 from scfe_joint.notice.options_and_reasons import reasons
+from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import Granted, Inspect, Notice, ReportCode, answer_id
-from scfe_joint.protocol.party import Party
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns, exchange_changeable
 from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.plausibility.population_statistics import Population
-from scfe_joint.validation.curves import PartyPoints, declared_ranks, own_points, point_count, points_room
-from scfe_joint.validation.shares.curves import BACKGROUND_ROWS, EffectCurve, TrendCheck
-from scfe_mpc.engine import BOTH, Owner
+from scfe_joint.validation.effect_curve_points import (
+    PartyPoints,
+    declared_ranks,
+    own_points,
+    point_count,
+    points_room,
+)
+from scfe_joint.validation.shares.effect_curves import BACKGROUND_ROWS, EffectCurve, TrendCheck
+from scfe_mpc.engine_interface import BOTH, Owner
 from scfe_mpc.fixed_point import to_fixed, zeros
 
 SAMPLES, _OPTIONS = 20, 10

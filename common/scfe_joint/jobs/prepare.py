@@ -24,21 +24,21 @@ from collections.abc import Callable
 
 import numpy as np
 
-from scfe_core.tables.schema import ColumnShape
+from scfe_core.tables.column_encoding import ColumnShape
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.data.drift.gross_shifts import check_mostly_readable, describe_shift, log_unreadable
-from scfe_joint.data.missing_and_unseen import masked
+from scfe_joint.data.missing_and_unseen_values import masked
 from scfe_joint.data.own_table import fit_own_schema
-from scfe_joint.families.lookup import model_outputs
+from scfe_joint.families.family_by_name import model_outputs
 from scfe_joint.jobs.alignment import AlignmentInputs, align
 from scfe_joint.model.metadata import Setup
-from scfe_joint.model.outcome import Outcome
-from scfe_joint.model.storage.step_records import STEPS, Aligned, Done
-from scfe_joint.model.storage.store import Model
+from scfe_joint.model.outcome_encoding import Outcome
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.stored_rows import Linkage, Rows
+from scfe_joint.model.storage.training_step_types import STEPS, Aligned, Done
+from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import AliceColumns, BobColumns, Prepare, Ready, Refresh, Resume, Saved
-from scfe_joint.protocol.party import Party
-from scfe_joint.training import steps
+from scfe_joint.training import train_model_and_generator
 
 
 class PrepareRole(ABC):
@@ -82,13 +82,13 @@ def prepare(party: Party, request: Prepare, role: PrepareRole) -> tuple[Model, d
                 case "align":
                     _set_up(party, request, role, model, *align(party, role.own, tick))
                 case "train":
-                    steps.train(
+                    train_model_and_generator.train(
                         party, model, _training_values(party, model), tick, opens_scores=resume.opens_scores
                     )
                 case "synthesise":
                     model.save(step, Done(), role.synthesise(model, tick))
                 case "generate":
-                    steps.generate(party, model, tick, opens_scores=resume.opens_scores)
+                    train_model_and_generator.generate(party, model, tick, opens_scores=resume.opens_scores)
                 case "score":
                     outputs = model_outputs(party, model, model.pool, tick)
         seconds[str(step)] = time.monotonic() - started
@@ -141,7 +141,7 @@ def _set_up(
 ) -> None:
     """All that is sent follows from every shared row, so it does not show who has an outcome."""
     shared = role.own.table.take(rows)
-    training, held_out = steps.split_rows(len(rows), request.preparation.seed)
+    training, held_out = train_model_and_generator.split_rows(len(rows), request.preparation.seed)
     outcome, outcomes = role.accept_rows(rows, training, held_out)
     schema, hers = fit_own_schema(party.config, shared.take(training), role.own.table), None
     if outcome:

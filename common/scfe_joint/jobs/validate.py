@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from scfe_core.type_aliases import Ints
-from scfe_core.wire.link import Link
-from scfe_joint.families.lookup import model_outputs
-from scfe_joint.model.storage.store import Model
+from scfe_core.wire.peer_link import Link
+from scfe_joint.families.family_by_name import model_outputs
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import Granted, Validate, pass_ids
-from scfe_joint.protocol.party import Party
 from scfe_joint.validation.cohorts import Cohorts, held_out_people
 from scfe_joint.validation.shares.metric_sums import FEWEST, Known
 

@@ -6,10 +6,10 @@ from pydantic import AfterValidator, Field
 
 from scfe_core.config.sections.study import Preparation
 from scfe_core.limits import MAX_COLUMNS, MAX_WIDTH
-from scfe_core.tables.schema import ColumnShape
+from scfe_core.tables.column_encoding import ColumnShape
 from scfe_core.type_aliases import Record
 from scfe_joint.model.shares.output_heads import Head
-from scfe_mpc.engine import Owner
+from scfe_mpc.engine_interface import Owner
 
 
 def _within_limits(shapes: tuple[ColumnShape, ...]) -> tuple[ColumnShape, ...]:

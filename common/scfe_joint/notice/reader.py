@@ -5,21 +5,21 @@ from typing import Any, cast
 
 import numpy as np
 
-from scfe_core.tables.schema import Column
+from scfe_core.tables.column_encoding import Column
 from scfe_core.type_aliases import Ints
-from scfe_joint.model.outcome import Outcome
+from scfe_joint.model.outcome_encoding import Outcome
 from scfe_joint.notice.format.access_code import read_code
-from scfe_joint.notice.format.envelope import damaged
-from scfe_joint.notice.format.facts import Fact, PartyFacts
+from scfe_joint.notice.format.encrypted_envelope import damaged
 from scfe_joint.notice.format.notice_file import Contents, Question, unseal
 from scfe_joint.notice.format.payload import Payload
+from scfe_joint.notice.format.personal_facts import Fact, PartyFacts
 from scfe_joint.notice.format.scorecard_payload import DeviceSearch
-from scfe_joint.notice.results import GoalBounds, HeldFact, Holder, Notice, Reason, Side, why_fewer
+from scfe_joint.notice.result_types import GoalBounds, HeldFact, Holder, Notice, Reason, Side, why_fewer
 from scfe_joint.notice.scorecard.offered_changes import OfferedChanges
-from scfe_joint.notice.scorecard.options import find_options
+from scfe_joint.notice.scorecard.option_search import find_options
 from scfe_joint.notice.shares.reason_codes import REASONS
 from scfe_joint.report import formatting
-from scfe_joint.results import Change, Counterfactual
+from scfe_joint.result_types import Change, Counterfactual
 
 _GOAL = set(GoalBounds.model_fields)
 

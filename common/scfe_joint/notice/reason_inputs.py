@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scfe_core.structure.relations.bound_relations import OneHot, merge_overlapping
-from scfe_core.structure.relations.derived_columns import recompute_derived
+from scfe_core.structure.relations.relation_checks import OneHot, merge_overlapping
+from scfe_core.structure.relations.update_derived_columns import recompute_derived
 from scfe_core.type_aliases import Bools, Floats, Ints
-from scfe_joint.model.predictor import Scorer
+from scfe_joint.model.predictor_interfaces import Scorer
 from scfe_joint.notice.shares.reason_codes import QUARTERS, REASONS
 from scfe_joint.search.candidates.changeable_columns import is_one_to_one_relation
 from scfe_joint.search.candidates.search_input import SearchInput

@@ -4,10 +4,10 @@ from functools import partial
 
 from scfe_core.cli.console import show, show_table
 from scfe_core.config.sections.notice import built_in_texts
-from scfe_joint.notice.results import GoalBounds, HeldFact, IssuedNotice, Notice, Side, yes_or_no
+from scfe_joint.notice.result_types import GoalBounds, HeldFact, IssuedNotice, Notice, Side, yes_or_no
 from scfe_joint.report import formatting
 from scfe_joint.report.terminal import outcome_of, show_options
-from scfe_joint.results import Counterfactual
+from scfe_joint.result_types import Counterfactual
 
 _FLAGS = ("0", "false", "no", "n", "f", "1", "true", "yes", "y", "t")
 

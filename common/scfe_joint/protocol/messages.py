@@ -13,13 +13,13 @@ from scfe_core.config.sections.notice import Organisation
 from scfe_core.config.sections.study import Lookup, Policy, Preparation, Search
 from scfe_core.limits import MAX_CLASSES, MAX_COLUMNS, MAX_IDS_PER_REQUEST, MAX_K, MAX_NAME_LENGTH
 from scfe_core.tables import table
-from scfe_core.tables.schema import ColumnShape
+from scfe_core.tables.column_encoding import ColumnShape
 from scfe_core.wire.frames import Message
-from scfe_core.wire.link import Link
+from scfe_core.wire.peer_link import Link
 from scfe_joint.model.metadata import Shapes
-from scfe_joint.model.storage.step_records import STEPS
-from scfe_joint.model.storage.store import ModelId
+from scfe_joint.model.storage.model_folder import ModelId
 from scfe_joint.model.storage.stored_rows import AlignmentId
+from scfe_joint.model.storage.training_step_types import STEPS
 
 RequestId = Annotated[str, StringConstraints(pattern="^[0-9a-f]{12}$")]
 PROOF_BYTES = 32

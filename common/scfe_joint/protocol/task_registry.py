@@ -7,7 +7,7 @@ import importlib
 import inspect
 from pathlib import Path
 
-from scfe_mpc.task import Task
+from scfe_mpc.computation_task import Task
 
 _PACKAGE = Path(__file__).parents[1]
 

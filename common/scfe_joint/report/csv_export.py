@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from scfe_core.errors import InputError
-from scfe_core.state.files import write_atomically
-from scfe_joint.results import Explanation, Prediction, Unanswered
+from scfe_core.state.atomic_files import write_atomically
+from scfe_joint.result_types import Explanation, Prediction, Unanswered
 
 _FORMULA = re.compile(r'(^|[;\t\n])(?=[\s"]*[=+\-@])')
 """Also after a semicolon, which starts a cell where a spreadsheet takes that for the separator."""

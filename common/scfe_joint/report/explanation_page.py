@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self
 
 from scfe_joint.report import formatting
 from scfe_joint.report.html_pages import TEMPLATES, write_page
-from scfe_joint.results import Change, Counterfactual, Direction, Explanation
+from scfe_joint.result_types import Change, Counterfactual, Direction, Explanation
 
 Shown = Literal["changed", "direction", "values"]
 

@@ -7,7 +7,7 @@ from itertools import product
 
 from scfe_core.config.sections.data import words_for
 from scfe_core.type_aliases import Cell
-from scfe_joint.results import Caption, Change, Counterfactual, Explanation, Prediction
+from scfe_joint.result_types import Caption, Change, Counterfactual, Explanation, Prediction
 
 _WORD_BREAK = re.compile(r"[_\s]+|(?<=[^\W\d])\.(?=[^\W\d])|(?<=[a-z]{2})(?=[A-Z][a-z])")
 _SPELLINGS = (

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from scfe_core.cli.console import printable, tell
 from scfe_core.errors import InputError
-from scfe_core.state.files import write_atomically
+from scfe_core.state.atomic_files import write_atomically
 from scfe_joint.report import formatting
 
 TEMPLATES = Path(__file__).parent / "templates"

@@ -6,7 +6,7 @@ from functools import partial
 
 from scfe_core.cli.console import show, show_table
 from scfe_joint.report import formatting
-from scfe_joint.results import (
+from scfe_joint.result_types import (
     Attribution,
     Counterfactual,
     Explanation,

@@ -1,9 +1,9 @@
 """The labels, units and words that a party's config gives its own columns in an explanation."""
 
-from scfe_core.config.parties import DataPartyConfig
+from scfe_core.config.node_configs import DataPartyConfig
 from scfe_core.text_normalisation import fold
-from scfe_joint.model.storage.store import Model
-from scfe_joint.results import Caption
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.result_types import Caption
 
 
 def captions_of(config: DataPartyConfig, model: Model) -> dict[str, Caption]:

@@ -5,18 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from scfe_core.config.sections.study import Search
-from scfe_core.tables.schema import Schema
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.goal.shares.goal_check import GoalCheck, Margins
-from scfe_joint.model.storage.store import Model
-from scfe_joint.protocol.party import Party
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.protocol.job_context import Party
+from scfe_joint.search.candidates.change_costs import losses
 from scfe_joint.search.candidates.changeable_columns import immutable_columns
-from scfe_joint.search.candidates.costs import losses
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.constraints.feasible_set import FeasibleSet, differs
-from scfe_joint.search.disclosure import OwnColumns, Winners
+from scfe_joint.search.reveal_to_peer import OwnColumns, Winners
 from scfe_joint.search.shares.pool_preselection import Sieve
-from scfe_mpc.engine import Owner
+from scfe_mpc.engine_interface import Owner
 from scfe_mpc.fixed_point import zeros
 from scfe_mpc.ranking.sort_keys import FAULT, INDEX_BITS, own_key
 

@@ -7,19 +7,19 @@ import numpy as np
 
 from scfe_core.config.sections.study import Search
 from scfe_core.type_aliases import Ints
-from scfe_joint.goal.shares.goal_encoding import WIDENING_UNIT, EncodedGoal
+from scfe_joint.goal.shares.goal_inequalities import WIDENING_UNIT, EncodedGoal
 from scfe_joint.model.metadata import Setup
-from scfe_joint.model.predictor import Scorer
-from scfe_joint.protocol.party import Party
+from scfe_joint.model.predictor_interfaces import Scorer
+from scfe_joint.protocol.job_context import Party
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
 from scfe_joint.search.candidates.search_input import SearchInput, value_words
 from scfe_joint.search.constraints.feasible_set import differs
-from scfe_joint.search.disclosure import OwnColumns, Winners
-from scfe_joint.search.shares.combinations import CombinationSearch
-from scfe_joint.search.shares.move_sets import MOST_MOVES, CandidateShape
+from scfe_joint.search.reveal_to_peer import OwnColumns, Winners
+from scfe_joint.search.shares.candidate_layout import MOST_MOVES, CandidateShape
+from scfe_joint.search.shares.combine_changes import CombinationSearch
 from scfe_joint.search.shares.option_order import OptionOrder
 from scfe_joint.search.shares.pruning import FinalistCheck, Options
-from scfe_mpc.engine import BOTH, Engine, Owner
+from scfe_mpc.engine_interface import BOTH, Engine, Owner
 from scfe_mpc.fixed_point import zeros
 from scfe_mpc.ranking.sort_keys import FAULT
 

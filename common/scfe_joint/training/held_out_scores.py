@@ -10,11 +10,11 @@ import numpy as np
 
 from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.model.metadata import Setup
-from scfe_joint.model.outcome import Outcome
+from scfe_joint.model.outcome_encoding import Outcome
 from scfe_joint.model.shares.output_heads import spans_of
-from scfe_joint.model.storage.step_records import Trained
+from scfe_joint.model.storage.training_step_types import Trained
 from scfe_joint.training.shares.metrics import FEWEST_FOR_A_COLUMN, Accuracy, Auc, ScoreCheck, SquaredError
-from scfe_mpc.engine import Engine
+from scfe_mpc.engine_interface import Engine
 from scfe_mpc.fixed_point import ONE, to_fixed, zeros
 
 _CHANCE_AUC, _CHANCE_R2, _SURE_AUC = 0.55, 0.02, 0.9

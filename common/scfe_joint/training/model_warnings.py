@@ -5,10 +5,10 @@ Each party works from its own columns and from what it has been shown, and tells
 
 import numpy as np
 
-from scfe_core.tables.schema import Column, Schema
+from scfe_core.tables.column_encoding import Column, Schema
 from scfe_core.type_aliases import Floats
-from scfe_joint.model.storage.step_records import Trained
-from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.model.storage.training_step_types import Trained
 
 _CLOSELY = 0.9
 _FEWEST_OUTLIERS, _OUTLIERS, _WILD = 4, 0.02, 3

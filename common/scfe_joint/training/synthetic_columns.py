@@ -6,15 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from scfe_core.state.folder import StateFolder
-from scfe_core.tables.schema import Column, Schema
+from scfe_core.tables.column_encoding import Column, Schema
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.model.metadata import Setup
-from scfe_joint.model.predictor import Examples, Generator
+from scfe_joint.model.predictor_interfaces import Examples, Generator
 from scfe_joint.model.shares.output_heads import spans_of
-from scfe_joint.model.storage.store import Model
-from scfe_joint.training.quantiles import Quantiles
-from scfe_joint.training.shares.sampling import Deviation, DrawChoice, DrawValue
-from scfe_mpc.engine import Engine
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.training.shares.synthetic_sampling import Deviation, DrawChoice, DrawValue
+from scfe_joint.training.smoothed_quantiles import Quantiles
+from scfe_mpc.engine_interface import Engine
 from scfe_mpc.pseudorandom_stream import Stream
 
 _DONORS, _CHUNK_ROWS = 4096, 16_384

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scfe_core.type_aliases import Floats
-from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.validation.shares.metric_sums import MOST_PEOPLE, MetricSums
 
 

@@ -14,8 +14,8 @@ import numpy as np
 from scfe_core.randomness import random_bytes
 from scfe_core.type_aliases import Ints
 from scfe_core.wire.frames import MAX_BODY_BYTES, Message
-from scfe_core.wire.link import Link
-from scfe_mpc.engine import Owner
+from scfe_core.wire.peer_link import Link
+from scfe_mpc.engine_interface import Owner
 from scfe_mpc.fixed_point import zeros
 from scfe_mpc.pseudorandom_stream import KEY_BYTES, Stream
 

@@ -19,7 +19,7 @@ from scfe_core.errors import InputError, RefusalError
 from scfe_core.limits import MAX_ROWS
 from scfe_core.type_aliases import Tick
 from scfe_core.wire.frames import Message
-from scfe_core.wire.link import Link
+from scfe_core.wire.peer_link import Link
 from scfe_mpc.psi.intersection import intersect_as_alice, intersect_as_bob, receive_ids, send_ids
 
 log = logging.getLogger(__name__)

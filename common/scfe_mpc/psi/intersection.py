@@ -20,7 +20,7 @@ from pydantic import Field
 
 from scfe_core.type_aliases import Tick
 from scfe_core.wire.frames import Message
-from scfe_core.wire.link import Link
+from scfe_core.wire.peer_link import Link
 from scfe_mpc.psi.cipher import POINT_BYTES, Cipher, NotOnCurveError, Points, as_bytes, as_points
 
 CHUNK_POINTS = 2_000

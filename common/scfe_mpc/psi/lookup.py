@@ -23,7 +23,7 @@ from pydantic import Field
 
 from scfe_core.limits import MAX_ROWS
 from scfe_core.wire.frames import Message
-from scfe_core.wire.link import Link
+from scfe_core.wire.peer_link import Link
 from scfe_mpc.psi.cipher import POINT_BYTES, Cipher, Points, as_bytes
 from scfe_mpc.psi.intersection import CHUNK_POINTS, reencrypt
 

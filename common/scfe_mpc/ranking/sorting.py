@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from scfe_core.type_aliases import Ints
-from scfe_mpc.engine import Engine
+from scfe_mpc.engine_interface import Engine
 
 
 class Sorted:

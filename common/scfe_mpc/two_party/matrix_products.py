@@ -17,10 +17,10 @@ from typing import NamedTuple
 import numpy as np
 
 from scfe_core.type_aliases import Bools, Ints
-from scfe_mpc.engine import BOTH, Masked, Owner
+from scfe_mpc.engine_interface import BOTH, Masked, Owner
 from scfe_mpc.fixed_point import zeros
 from scfe_mpc.two_party.lattice.bfv import Keys
-from scfe_mpc.two_party.lattice.packing import MOST_MESSAGES, Packing, plan
+from scfe_mpc.two_party.lattice.matrix_packing import MOST_MESSAGES, Packing, plan
 from scfe_mpc.two_party.lattice.polynomials import Ciphertext
 from scfe_mpc.two_party.operand_tracking import held_by
 

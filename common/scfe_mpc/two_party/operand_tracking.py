@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from scfe_core.type_aliases import Bools, Ints
-from scfe_mpc.engine import Masked, Owner
+from scfe_mpc.engine_interface import Masked, Owner
 
 _FLAGS = {"alice": 1, "bob": 2}
 

@@ -8,7 +8,7 @@ import typer
 from scfe_core.cli.console import new_group, show, show_table, tell
 from scfe_core.cli.options import AsJson, ConfigFile, OlderModel
 from scfe_core.errors import PeerError
-from scfe_core.setup import options as option
+from scfe_core.setup import init_options as option
 from scfe_core.setup.commands import add_setup_commands
 from scfe_sites.results.terminal import show_report
 
@@ -78,12 +78,14 @@ def train(
 @app.command()
 def deliver(config: ConfigFile, model: OlderModel = None) -> None:
     """Send a trained model to the sites again. This costs no epsilon."""
-    from scfe_sites.coordinator import delivery
+    from scfe_sites.coordinator import send_model_to_sites
     from scfe_sites.results.federated_model import load_release
 
     settings = _load(config)
     release = load_release(settings.state, model)
-    if missing := [name for name, has_it in delivery.deliver(settings, release).items() if not has_it]:
+    if missing := [
+        name for name, has_it in send_model_to_sites.deliver(settings, release).items() if not has_it
+    ]:
         raise PeerError(", ".join(missing), f"did not take model {release.summary.id}")
     tell(f"Every site has model {release.summary.id}.")
 
@@ -92,6 +94,6 @@ def deliver(config: ConfigFile, model: OlderModel = None) -> None:
 def rules(config: ConfigFile, model: OlderModel = None, as_json: AsJson = False) -> None:
     """Print the merged rules, offline."""
     from scfe_sites.results.federated_model import load_release
-    from scfe_sites.results.report import describe
+    from scfe_sites.results.json_report import describe
 
     show_report(describe(load_release(_load(config).state, model)), as_json)

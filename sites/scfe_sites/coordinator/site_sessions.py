@@ -11,8 +11,8 @@ from typing import Self, TypeVar
 
 from scfe_core.errors import InputError, PeerError, PeerRefusedError
 from scfe_core.randomness import random_bytes
-from scfe_core.wire.link import Link
-from scfe_core.wire.session import Session
+from scfe_core.wire.job_connections import Session
+from scfe_core.wire.peer_link import Link
 from scfe_core.wire.tls import Contact, Endpoint, contact
 from scfe_sites.config import MAX_SITES, CoordinatorConfig
 from scfe_sites.messages import Admission, EndRun, Proposal

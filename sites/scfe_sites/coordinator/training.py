@@ -10,9 +10,9 @@ from scfe_core.limits import MAX_ROWS
 from scfe_core.randomness import random_bytes
 from scfe_core.state.folder import StateFolder
 from scfe_core.type_aliases import Floats
-from scfe_core.wire.link import Link
+from scfe_core.wire.peer_link import Link
 from scfe_sites.config import CoordinatorConfig, Plan
-from scfe_sites.coordinator.delivery import deliver
+from scfe_sites.coordinator.send_model_to_sites import deliver
 from scfe_sites.coordinator.site_sessions import Connector, SiteSessions
 from scfe_sites.data.schema import PublicSchema
 from scfe_sites.data.table_reader import read_rows
@@ -21,7 +21,7 @@ from scfe_sites.explanations.rule_search import global_rules
 from scfe_sites.explanations.rules import fit_schema
 from scfe_sites.messages import Answer, LocalRules, Proposal, Round, Summarise, receive_net, send_net
 from scfe_sites.results.federated_model import Release, Summary, save_release
-from scfe_sites.results.report import Report, describe
+from scfe_sites.results.json_report import Report, describe
 from scfe_sites.training.differential_privacy.noise_schedule import rounds_of
 from scfe_sites.training.differential_privacy.noisy_histograms import statistics_shape, synthetic_rows
 from scfe_sites.training.fedavg import average, first_net, warm_start

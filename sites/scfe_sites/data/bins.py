@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from scfe_core.tables.schema import Column
+from scfe_core.tables.column_encoding import Column
 from scfe_core.type_aliases import Floats, Ints
 from scfe_sites.data.schema import PublicSchema
 

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scfe_core.errors import InputError
+from scfe_core.tables.column_encoding import POOLED_LABEL
 from scfe_core.tables.parsing.column_types import ColumnParser, ParsedColumn, are_codes
 from scfe_core.tables.parsing.numbers import NumberReader, NumericTexts, count_decimals, find_numbers
-from scfe_core.tables.schema import POOLED_LABEL
 from scfe_core.tables.table import Field
 from scfe_core.tables.text_grid import MAYBE_MISSING, Cells, Grid, is_among, matches
 from scfe_core.type_aliases import Bools, Floats

@@ -12,7 +12,7 @@ from pydantic import Field as Limits
 from pydantic import model_validator
 
 from scfe_core.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_COLUMNS, MAX_NAME_LENGTH, MAX_WIDTH
-from scfe_core.tables.schema import Column, Schema
+from scfe_core.tables.column_encoding import Column, Schema
 from scfe_core.tables.table import EPOCH, Field, Table
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Floats, Ints, Kind, Record

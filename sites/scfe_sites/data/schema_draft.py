@@ -12,10 +12,10 @@ from scfe_core.config.sections.data import ColumnRule, DataSource
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CLASSES, MAX_WIDTH
 from scfe_core.setup.init.config_writer import Commented, config_text
+from scfe_core.tables.column_encoding import fit_column
 from scfe_core.tables.loading import LoadedTable, load_table
 from scfe_core.tables.parsing.column_types import FEW_VALUES
 from scfe_core.tables.parsing.protected_columns import is_protected
-from scfe_core.tables.schema import fit_column
 from scfe_core.tables.table import EPOCH, Field, Table
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Floats

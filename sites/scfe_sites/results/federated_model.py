@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from scfe_core.errors import InputError, StateError
-from scfe_core.state.files import load_artifact, save_artifact
+from scfe_core.state.atomic_files import load_artifact, save_artifact
 from scfe_core.type_aliases import Floats, Record
 from scfe_sites.data.schema import PublicSchema
 from scfe_sites.explanations.fastshap import Explainer

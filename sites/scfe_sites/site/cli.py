@@ -8,7 +8,7 @@ import typer
 
 from scfe_core.cli.console import new_group, serving, show, show_table
 from scfe_core.cli.options import AsJson, ConfigFile, OfClass, OlderModel
-from scfe_core.setup import options as option
+from scfe_core.setup import init_options as option
 from scfe_core.setup.commands import add_setup_commands
 from scfe_sites.results.terminal import show_report
 
@@ -99,7 +99,7 @@ def evaluate(
     """Score the model, its attributions and its rules on this site's rows, offline."""
     from scfe_sites.data.table_reader import read_rows
     from scfe_sites.results.federated_model import load_release
-    from scfe_sites.results.report import describe
+    from scfe_sites.results.json_report import describe
 
     settings = _load(config)
     release = load_release(settings.state, model)
@@ -110,7 +110,7 @@ def evaluate(
 def rules(config: ConfigFile, model: OlderModel = None, as_json: AsJson = False) -> None:
     """Print the merged rules, offline."""
     from scfe_sites.results.federated_model import load_release
-    from scfe_sites.results.report import describe
+    from scfe_sites.results.json_report import describe
 
     show_report(describe(load_release(_load(config).state, model)), as_json)
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from scfe_core.errors import RefusalError, StateError
 from scfe_core.state.folder import StateFolder
 from scfe_core.state.ledger import Entry, Ledger
-from scfe_core.state.records import Records
+from scfe_core.state.records_database import Records
 from scfe_sites.config import Plan, SitePolicy
 from scfe_sites.training.differential_privacy.accounting import Charge, epsilon_of
 

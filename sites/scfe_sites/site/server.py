@@ -14,10 +14,10 @@ from scfe_core.limits import MAX_ROWS
 from scfe_core.randomness import random_bits
 from scfe_core.state.folder import StateFolder
 from scfe_core.state.ledger import Entry, Ledger
-from scfe_core.state.records import Records
-from scfe_core.wire.link import Link
+from scfe_core.state.records_database import Records
+from scfe_core.wire.job_connections import Session
+from scfe_core.wire.peer_link import Link
 from scfe_core.wire.server import Server
-from scfe_core.wire.session import Session
 from scfe_core.wire.tls import Connection, Endpoint
 from scfe_sites import messages
 from scfe_sites.config import SiteConfig

@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import PeerCard
+from scfe_core.config.node_configs import PeerCard
 from scfe_core.errors import InputError
-from scfe_core.setup.check.node import NodeCheck
+from scfe_core.setup.check.keys_and_connections import NodeCheck
 from scfe_core.setup.init.config_writer import Commented, commented_fields
-from scfe_core.setup.role import Draft, Options, RoleSetup
+from scfe_core.setup.role_interface import Draft, Options, RoleSetup
 from scfe_sites.config import SCHEMA_NAME, SiteConfig, SitePolicy
-from scfe_sites.data.checks import check_table
 from scfe_sites.data.schema import PublicSchema
+from scfe_sites.data.schema_checks import check_table
 
 _POLICY_NOTES = {
     "max_epsilon": "for all runs together",

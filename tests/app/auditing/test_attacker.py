@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 from scfe.auditing.attacker.learners import Attacker, _blending_weights, _Fit
 from scfe.auditing.attacker.scoring import figures_of, membership_aucs
-from scfe.auditing.results import Attack
+from scfe.auditing.result_types import Attack
 from scfe_core.errors import InputError
 from scripts.reproduce_paper.attribute_inference import attribute_inference
 

@@ -9,25 +9,25 @@ import pytest
 
 import scfe
 from scfe.auditing import run
-from scfe.auditing.attacker.party_views import view_in_twin
+from scfe.auditing.attacker.observed_features import view_in_twin
 from scfe.auditing.attacker.targets import People, balanced_rows, secrets_of
-from scfe.auditing.attacks.answers import LEVELS, AnswerAttacks, goals
+from scfe.auditing.attacks.inference_from_answers import LEVELS, AnswerAttacks, goals
+from scfe.auditing.attacks.inference_from_notices import attack_notices, deciding_goal
+from scfe.auditing.attacks.inference_from_synthetic_rows import measure_copying
+from scfe.auditing.attacks.inference_from_training import attack_training
 from scfe.auditing.attacks.membership_inference import measure_membership
-from scfe.auditing.attacks.notices import attack_notices, deciding_goal
-from scfe.auditing.attacks.synthetic_rows import measure_copying
-from scfe.auditing.attacks.training_messages import attack_training
+from scfe.auditing.compare_with_clear_twin import agrees
 from scfe.auditing.recording.in_process_nodes import scratch_copy
 from scfe.auditing.reporting.findings import findings
 from scfe.auditing.reporting.tables import show_audit
-from scfe.auditing.results import Audit, TwinCheck
+from scfe.auditing.result_types import Audit, TwinCheck
 from scfe.auditing.run import run_audit
-from scfe.auditing.twin_check import agrees
 from scfe_core.config.sections.study import Search
 from scfe_core.errors import StateError
 from scfe_joint.families.common.serialisation import from_arrays
 from scfe_joint.families.wide.bob_features import BobBottom
-from scfe_joint.goal.shares.decision import DecisionCheck
-from scfe_joint.search.disclosure import View
+from scfe_joint.goal.shares.decision_check import DecisionCheck
+from scfe_joint.search.reveal_to_peer import View
 from scfe_mpc.dealer import correlated_randomness
 from scfe_mpc.fixed_point import ONE
 from scfe_mpc.pseudorandom_stream import Stream

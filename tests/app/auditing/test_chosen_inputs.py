@@ -9,7 +9,7 @@ from scfe.auditing.chosen_inputs import attacks
 from scfe.auditing.chosen_inputs.attacks import ATTACKS
 from scfe.auditing.chosen_inputs.measure import measure_chosen_inputs
 from scfe.auditing.chosen_inputs.testbed import Trial
-from scfe_bob.query.job import QueryJob
+from scfe_bob.query.bob_steps import QueryJob
 from scfe_core.config.sections.study import Policy
 from scfe_joint.jobs import prepare
 from scripts.benchmarks.chosen_inputs import EARLIER

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from scfe.evaluation.joined_model import JoinedModel
-from scfe.evaluation.measures.advice import advice
+from scfe.evaluation.evaluated_model import JoinedModel
+from scfe.evaluation.measures.advice_quality import advice
 from scfe.evaluation.measures.counterfactuals import Answer, Benchmark
 
 

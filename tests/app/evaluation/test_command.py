@@ -9,13 +9,13 @@ import pytest
 import yaml
 
 from scfe.evaluation import run
-from scfe.evaluation.joined_model import JoinedModel
+from scfe.evaluation.evaluated_model import JoinedModel
 from scfe.evaluation.measures.counterfactuals import Benchmark
 from scfe.evaluation.measures.prediction_scores import model_scores
 from scfe.evaluation.run import run_evaluation
 from scfe.rehearsal import Rehearsal
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig, BobConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig
 from scfe_core.config.sections.notice import Decision
 from scfe_core.errors import InputError, StateError
 from tests.support.rehearsals import people, prepared, quick_rehearsal

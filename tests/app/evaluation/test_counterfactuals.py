@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scfe.evaluation.joined_model import JoinedModel
+from scfe.evaluation.evaluated_model import JoinedModel
 from scfe.evaluation.measures.counterfactuals import Benchmark, K
 from scfe_core.config.sections.data import ColumnRule
 

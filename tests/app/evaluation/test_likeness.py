@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import f_oneway, spearmanr
 from scipy.stats.contingency import association, crosstab
 
-from scfe.evaluation.joined_model import JoinedModel
+from scfe.evaluation.evaluated_model import JoinedModel
 from scfe.evaluation.measures.synthetic_fidelity import (
     associations,
     column_fits,
@@ -13,7 +13,7 @@ from scfe.evaluation.measures.synthetic_fidelity import (
     rank_gap,
 )
 from scfe.evaluation.measures.synthetic_utility import usefulness
-from scfe_core.tables.schema import Schema, fit_column
+from scfe_core.tables.column_encoding import Schema, fit_column
 from scfe_core.tables.table import Field
 
 

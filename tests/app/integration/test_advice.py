@@ -9,10 +9,10 @@ import pytest
 import scfe
 from scfe_core.config.sections.data import ColumnRule
 from scfe_core.config.sections.study import Search
-from scfe_joint.protocol.party import Party
+from scfe_joint.protocol.job_context import Party
 from scfe_joint.search.candidates import search_input
 from scfe_joint.search.constraints.column_rules import Rules
-from scfe_joint.search.shares.move_sets import CandidateShape
+from scfe_joint.search.shares.candidate_layout import CandidateShape
 from tests.support.rehearsals import copied, edit_config, in_threads, prepared, quick_rehearsal
 
 ROWS = 900

@@ -9,7 +9,7 @@ import pytest
 
 from scfe import Rehearsal
 from scfe.demo.datasets import Dataset
-from scfe.demo.setup import Choices, demo_rehearsal
+from scfe.demo.demo_rehearsal import Choices, demo_rehearsal
 from scfe_core.errors import InputError
 from tests.support.rehearsals import BOBS_COLUMNS, QUICK_STUDY, command, edit_config, json_lines, people
 

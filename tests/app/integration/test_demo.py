@@ -9,9 +9,9 @@ import pytest
 import scfe
 from scfe.cli.main import app
 from scfe.demo import datasets, run
-from scfe.demo.setup import Choices, demo_rehearsal
+from scfe.demo.demo_rehearsal import Choices, demo_rehearsal
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig
+from scfe_core.config.node_configs import AliceConfig
 from scfe_core.errors import InputError
 from tests.support.rehearsals import command, json_lines
 

@@ -16,10 +16,10 @@ import yaml
 
 import scfe
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig, BobConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig
 from scfe_core.state.ledger import Ledger
-from scfe_core.state.records import Records
-from scfe_core.state.recovery import move_to_server
+from scfe_core.state.move_and_restore import move_to_server
+from scfe_core.state.records_database import Records
 from scripts.benchmarks.households import ALICES_FIELDS, BOBS_FIELDS, households
 from tests.support.postgres import postgres
 from tests.support.records import new_database

@@ -9,13 +9,13 @@ import pytest
 import scfe
 from scfe_bob.policy.enforcement import query_budget
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import BobConfig
+from scfe_core.config.node_configs import BobConfig
 from scfe_core.config.sections.study import Policy
 from scfe_core.errors import InputError, PeerRefusedError
 from scfe_core.state.ledger import Entry, Ledger, timestamp
 from scfe_joint.governance.erasure import run_maintenance
 from scfe_joint.jobs.query import message_order as query
-from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.model_folder import Model
 from tests.support.records import ledger_in
 from tests.support.rehearsals import (
     TINY_STUDY,

@@ -9,9 +9,9 @@ import pytest
 from sklearn.metrics import accuracy_score, r2_score
 
 from scfe_core.config.sections.study import Search
-from scfe_core.wire.link import Link
+from scfe_core.wire.peer_link import Link
 from scfe_joint.attribution import shapley_values
-from scfe_mpc.engine import MASKED
+from scfe_mpc.engine_interface import MASKED
 from tests.support.rehearsals import BOBS_COLUMNS, edit_config, in_threads, people, quick_rehearsal
 
 CLASSES = ["low", "mid", "high"]

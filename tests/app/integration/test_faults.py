@@ -18,7 +18,7 @@ from scfe_core.errors import PeerError
 from scfe_core.processes.launch import running
 from scfe_core.state.folder import StateFolder
 from scfe_joint.model.storage.registry import stored_models
-from scfe_joint.model.storage.step_records import STEPS
+from scfe_joint.model.storage.training_step_types import STEPS
 from tests.support.rehearsals import command, copied, edit_config, json_lines, people
 
 pytestmark = pytest.mark.slow

@@ -9,9 +9,9 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import scfe
-from scfe_bob.consent.notice_codes import hand_out_report_code
+from scfe_bob.consent.notice_access_codes import hand_out_report_code
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import BobConfig
+from scfe_core.config.node_configs import BobConfig
 from scfe_core.errors import InputError, PeerRefusedError
 from tests.support.records import ledger_in
 from tests.support.rehearsals import (

@@ -10,12 +10,12 @@ from contextlib import ExitStack, suppress
 import pytest
 
 import scfe
-from scfe_bob.consent.consents import issue_consents
-from scfe_bob.consent.notice_codes import hand_out_report_code
+from scfe_bob.consent.notice_access_codes import hand_out_report_code
+from scfe_bob.consent.token_store import issue_consents
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import BobConfig
+from scfe_core.config.node_configs import BobConfig
 from scfe_core.errors import PeerError, StateError
-from scfe_core.state.recovery import move_to_server
+from scfe_core.state.move_and_restore import move_to_server
 from tests.app.integration.test_deployments import (
     bobs_ledger,
     is_approved,

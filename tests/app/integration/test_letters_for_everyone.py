@@ -12,7 +12,7 @@ import yaml
 from fastapi.testclient import TestClient
 
 import scfe
-from scfe_alice.query import job as alices
+from scfe_alice.query import alice_steps as alices
 from scfe_alice.service.routes import create_app
 from scfe_core.config.sections.service import Service
 from scfe_core.errors import InputError, OutageError, PeerRefusedError, ScfeError

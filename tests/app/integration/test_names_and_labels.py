@@ -12,7 +12,7 @@ from scfe.rehearsal import Rehearsal
 from scfe_alice.cli.main import app as alice_app
 from scfe_alice.cli.query_runner import parse_constraints
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig, BobConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig
 from scfe_core.errors import InputError
 from scfe_joint.data.own_table import read_own_table
 from tests.support.rehearsals import QUICK_STUDY, in_threads

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import scfe
-from scfe_alice.query import job as alices
+from scfe_alice.query import alice_steps as alices
 from scfe_alice.service.idempotency import answer_once
 from scfe_alice.service.schemas import NoticeBody, PredictBody
-from scfe_bob.query import job as bobs
+from scfe_bob.query import bob_steps as bobs
 from scfe_core.errors import OutageError, PeerError, ScfeError
-from scfe_core.state import tables
+from scfe_core.state import sql_tables
 from tests.support.records import records_in
 from tests.support.rehearsals import (
     DECISION,
@@ -51,7 +51,7 @@ def fail_once(monkeypatch, kind, name, when):
 
 def stored_answers(rehearsal, role):
     with records_in(rehearsal.folder / f"{role}-state").reading() as database:
-        return [row for row in database.execute(tables.answers.select()) if len(row.content) > 1]
+        return [row for row in database.execute(sql_tables.answers.select()) if len(row.content) > 1]
 
 
 def test_a_retry_with_the_token_gets_the_answer_that_was_paid_for(rehearsal, monkeypatch):
@@ -153,7 +153,7 @@ def test_a_private_look_up_that_is_cut_off_is_paid_for_once_and_buys_one_answer(
             assert all("prediction" in own for own in answer_once(alice, body, f"key {count}"))
             assert queries_spent(rehearsal) == 3 * count
         with records_in(rehearsal.folder / "alice-state").writing() as database:
-            database.execute(tables.replies.delete())
+            database.execute(sql_tables.replies.delete())
         answer_once(alice, body, "key 1")  # the same points, whose look-ups have been used
     assert queries_spent(rehearsal) == 12
 

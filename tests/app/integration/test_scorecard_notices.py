@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 import scfe
-from scfe_alice.query import job
+from scfe_alice.query import alice_steps
 from scfe_core.errors import OutageError
-from scfe_joint.jobs.query import computation
+from scfe_joint.jobs.query import secure_computation
 from scfe_joint.notice.format.access_code import read_code
-from scfe_joint.notice.format.envelope import read_file
+from scfe_joint.notice.format.encrypted_envelope import read_file
 from tests.support.rehearsals import (
     BOBS_COLUMNS,
     TINY_STUDY,
@@ -65,7 +65,7 @@ def shortfalls(rehearsal, person):
 
 @pytest.mark.parametrize("helper", [True, False], ids=["helper", "pair"])
 def test_options_and_reasons_are_exactly_the_models(rehearsal, monkeypatch, helper):
-    monkeypatch.setattr(computation, "MAX_NOTICES_PER_PASS", 8)
+    monkeypatch.setattr(secure_computation, "MAX_NOTICES_PER_PASS", 8)
     with in_threads(rehearsal if helper else without_helper(rehearsal)) as alice:
         notices = noticed(rehearsal, alice, list(FRAME["id"][:12]))
     assert [own.prediction for own in notices] == rehearsal.predict(FRAME[:12]).tolist()
@@ -132,13 +132,15 @@ def test_sizes_depend_on_no_value_and_the_shares_show_only_rounded_sums(rehearsa
 
 
 def test_a_pass_that_is_cut_off_after_its_charge_loses_no_notice(rehearsal, monkeypatch):
-    ids, real = list(FRAME["id"][:5]), job.QueryJob.combine
+    ids, real = list(FRAME["id"][:5]), alice_steps.QueryJob.combine
     consents = {own: scfe.issue_consent(rehearsal.config("bob"), own).consent for own in ids}
-    monkeypatch.setattr(job.QueryJob, "combine", lambda *_: (_ for _ in ()).throw(OutageError("cut off")))
+    monkeypatch.setattr(
+        alice_steps.QueryJob, "combine", lambda *_: (_ for _ in ()).throw(OutageError("cut off"))
+    )
     with in_threads(rehearsal) as alice:
         with pytest.raises(OutageError):
             alice.notice(ids, out=rehearsal.folder / "out", consents=consents)
-        monkeypatch.setattr(job.QueryJob, "combine", real)
+        monkeypatch.setattr(alice_steps.QueryJob, "combine", real)
         issued = alice.notice(ids, out=rehearsal.folder / "out", consents=consents)
     notices = [
         scfe.open_notice(own.file, scfe.person_code(rehearsal.config("bob"), own.id)) for own in issued

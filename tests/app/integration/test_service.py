@@ -18,7 +18,7 @@ from pydantic import ValidationError
 import scfe
 from scfe_alice.service.routes import create_app
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import BobConfig
+from scfe_core.config.node_configs import BobConfig
 from scfe_core.config.sections.service import BobService, Service
 from scfe_core.http.request_pool import RequestPool
 from scfe_core.processes.launch import free_addresses

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from scfe_core.tables.schema import Column
+from scfe_core.tables.column_encoding import Column
 from scfe_joint.data.drift.gross_shifts import column_shift
 
 AMOUNTS = np.random.default_rng(0).lognormal(3, 0.5, 400)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from scfe_joint.training.model_warnings import far_outside
-from scfe_joint.training.steps import split_rows
+from scfe_joint.training.train_model_and_generator import split_rows
 from tests.support.rehearsals import BOBS_COLUMNS, in_threads, people, quick_rehearsal
 
 STUDY = {"study": {"synthetic_rows": 100, "synthesizer_epochs": 1}}

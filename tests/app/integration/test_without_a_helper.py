@@ -11,7 +11,7 @@ import scfe
 from scfe_alice.client import Alice
 from scfe_core.errors import InputError, PeerError, PeerRefusedError
 from scfe_core.processes.launch import running
-from scfe_joint.model.storage.step_records import STEPS
+from scfe_joint.model.storage.training_step_types import STEPS
 from tests.support.records import ledger_in
 from tests.support.rehearsals import (
     TINY_DEEP,

@@ -11,12 +11,12 @@ import pytest
 
 import scfe
 from scfe_alice.query.results.pending_answers import PendingAnswer
-from scfe_joint.goal.shares.decision import DecisionCheck
-from scfe_mpc.dealer.protocols import SharedEngine
-from scfe_mpc.engine import BOTH, MASKED
+from scfe_joint.goal.shares.decision_check import DecisionCheck
+from scfe_mpc.dealer.engine_with_dealer import SharedEngine
+from scfe_mpc.engine_interface import BOTH, MASKED
 from scfe_mpc.pseudorandom_stream import KEY_BYTES
+from scfe_mpc.two_party.engine_without_dealer import PairEngine
 from scfe_mpc.two_party.oblivious_transfer.base_ot import POINTS
-from scfe_mpc.two_party.protocols import PairEngine
 from tests.support.rehearsals import (
     TINY_DEEP,
     TINY_STUDY,

@@ -7,8 +7,8 @@ import pytest
 from scfe_core.config.sections.study import Study
 from scfe_core.errors import InputError, StateError
 from scfe_joint.families.common import regression_generator
-from scfe_joint.training import steps
-from scfe_joint.training.steps import split_rows
+from scfe_joint.training import train_model_and_generator
+from scfe_joint.training.train_model_and_generator import split_rows
 from tests.support.records import ledger_in
 from tests.support.rehearsals import TINY_DEEP, TINY_STUDY, edit_config, in_threads, people, quick_rehearsal
 from tests.support.transcripts import Transcript
@@ -108,10 +108,12 @@ def crafted_pairs(outcomes, columns=20):
 
 
 def draws_at_bob(folder, frame, monkeypatch):
-    seen, to_cells = [], steps.to_cells
+    seen, to_cells = [], train_model_and_generator.to_cells
     with monkeypatch.context() as patch:
         patch.setattr(
-            steps, "to_cells", lambda own, draws, *a, **k: seen.append(draws) or to_cells(own, draws, *a, **k)
+            train_model_and_generator,
+            "to_cells",
+            lambda own, draws, *a, **k: seen.append(draws) or to_cells(own, draws, *a, **k),
         )
         study = TINY_STUDY | {"generator": "sample", "synthetic_rows": 2000}
         recorded(folder, frame, study, bob=[name for name in frame if name.startswith("pair")])

@@ -8,9 +8,9 @@ import pytest
 
 from scfe.rehearsal import Rehearsal
 from scfe_helper.server import ANNOUNCEMENTS
-from scfe_joint.protocol.party import Party
+from scfe_joint.protocol.job_context import Party
 from scfe_mpc.dealer import correlated_randomness
-from scfe_mpc.dealer.protocols import SharedEngine
+from scfe_mpc.dealer.engine_with_dealer import SharedEngine
 from scfe_mpc.pseudorandom_stream import Stream
 from tests.support.rehearsals import BOBS_COLUMNS, in_threads, people
 from tests.support.shares import run_shared

@@ -9,7 +9,7 @@ from scfe_alice.cli.main import app as alice_app
 from scfe_bob.cli.main import app as bob_app
 from scfe_bob.server import Bob
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import BobConfig, HelperConfig
+from scfe_core.config.node_configs import BobConfig, HelperConfig
 from scfe_core.processes.launch import free_addresses
 from scfe_helper.cli import app as helper_app
 from scfe_helper.server import Helper

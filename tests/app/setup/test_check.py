@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 
 from scfe_core.config.value_types import split_address
-from scfe_core.setup.check import node
+from scfe_core.setup.check import keys_and_connections
 from scfe_core.state.folder import StateFolder
 from scfe_core.state.ledger import Entry
 from scfe_core.wire import tls
-from scfe_core.wire.identity import create_identity
+from scfe_core.wire.keys_and_certificates import create_identity
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.registry import stored_models
-from scfe_joint.model.storage.store import Model
 from tests.support.disk import full_disk
 from tests.support.records import ledger_in
 from tests.support.rehearsals import command
@@ -23,7 +23,7 @@ STORED = Path(__file__).parents[2] / "release" / "state-1" / "plain"
 
 @pytest.fixture(autouse=True)
 def no_redialling(monkeypatch):
-    monkeypatch.setattr(node, "_DIALLING_SECONDS", 0)
+    monkeypatch.setattr(keys_and_connections, "_DIALLING_SECONDS", 0)
 
 
 def assert_lines(lines, *expected):
@@ -147,7 +147,7 @@ def test_another_protocol_version(parties, monkeypatch):
 
 
 def test_a_port_held_by_another_program(parties, monkeypatch):
-    monkeypatch.setattr(node, "_SILENCE_SECONDS", 0.1)
+    monkeypatch.setattr(keys_and_connections, "_SILENCE_SECONDS", 0.1)
     with socket.create_server(split_address(parties.addresses["helper"])):
         status, found = parties.check("helper")
     assert status == 2

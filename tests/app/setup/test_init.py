@@ -6,14 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scfe_core.config.loading import load_config, read_yaml
-from scfe_core.config.parties import AliceConfig, BobConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig
 from scfe_core.config.sections.study import Policy, Study
 from scfe_core.errors import InputError, StateError
-from scfe_core.setup import create
+from scfe_core.setup import create_party
 from scfe_core.setup.init.config_writer import Commented, config_text
 from scfe_core.tables.loading import load_table
 from scfe_core.tables.parsing.protected_columns import is_protected
-from scfe_core.wire.identity import read_card
+from scfe_core.wire.keys_and_certificates import read_card
 from scfe_joint.data.own_table import fit_own_schema, read_own_table
 from tests.support.rehearsals import people
 from tests.support.structure import CASES
@@ -205,7 +205,7 @@ def test_a_failed_write_leaves_nothing(run, tmp_path, table, monkeypatch):
     def full(*_):
         raise StateError("no space")
 
-    monkeypatch.setattr(create, "write_atomically", full)
+    monkeypatch.setattr(create_party, "write_atomically", full)
     with pytest.raises(StateError):
         init_bob(run, tmp_path)
     assert list(tmp_path.iterdir()) == [table]

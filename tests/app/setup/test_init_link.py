@@ -3,7 +3,7 @@
 import pytest
 
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import BobConfig
+from scfe_core.config.node_configs import BobConfig
 from scripts.benchmarks.households import ALICES_FIELDS, BOBS_FIELDS, households
 
 

@@ -10,13 +10,13 @@ import yaml
 from scfe_core.config.sections.study import Policy, Preparation, Reveal
 from scfe_core.state.folder import StateFolder
 from scfe_core.state.ledger import Entry
-from scfe_core.tables.schema import Schema
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.table import Field, Table
-from scfe_core.wire.identity import read_card
+from scfe_core.wire.keys_and_certificates import read_card
 from scfe_joint.model.metadata import Setup
-from scfe_joint.model.storage.step_records import Aligned, Done
-from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.stored_rows import Rows
+from scfe_joint.model.storage.training_step_types import Aligned, Done
 from tests.support.records import ledger_in
 
 

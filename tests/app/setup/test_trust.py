@@ -1,7 +1,7 @@
 import pytest
 
 from scfe_core.errors import InputError
-from scfe_core.wire.identity import create_identity, read_card
+from scfe_core.wire.keys_and_certificates import create_identity, read_card
 
 
 def trusted_bob(parties):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from scfe_core.config.formulas import parse, quoted, value_of
+from scfe_core.config.formula_parser import parse, quoted, value_of
 from tests.support.structure import config_of
 
 

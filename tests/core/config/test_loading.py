@@ -1,7 +1,7 @@
 import pytest
 
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig, BobConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig
 from scfe_core.errors import InputError
 
 NODE = """\

@@ -13,11 +13,11 @@ from fastapi import Request
 
 from scfe_core.config.sections.service import Service
 from scfe_core.config.value_types import split_address
-from scfe_core.http import listener
-from scfe_core.http.app import new_app
+from scfe_core.http import idle_timeout
+from scfe_core.http.base_app import new_app
 from scfe_core.http.server import HttpServer
 from scfe_core.processes.launch import free_addresses
-from scfe_core.wire.identity import create_identity
+from scfe_core.wire.keys_and_certificates import create_identity
 
 TOKEN = "a-token-of-some-length"
 HEAD = (
@@ -114,7 +114,7 @@ def test_a_request_whose_client_left_is_dropped_from_the_queue_or_told_to_stop()
 
 
 def test_a_silent_client_is_cut_off_but_not_one_that_waits_for_its_answer(monkeypatch):
-    monkeypatch.setattr(listener, "IDLE_SECONDS", 1)
+    monkeypatch.setattr(idle_timeout, "IDLE_SECONDS", 1)
     with served() as own, own.connect() as served_one, own.connect() as silent:
         own.may_end.clear()
         served_one.sendall(HEAD + b"[1]")
@@ -125,8 +125,8 @@ def test_a_silent_client_is_cut_off_but_not_one_that_waits_for_its_answer(monkey
 
 
 def test_a_silent_client_does_not_hold_up_a_stop(monkeypatch, either):
-    monkeypatch.setattr(listener, "IDLE_SECONDS", 600)
-    monkeypatch.setattr(listener, "IDLE_SECONDS_WHEN_STOPPING", 0.1)
+    monkeypatch.setattr(idle_timeout, "IDLE_SECONDS", 600)
+    monkeypatch.setattr(idle_timeout, "IDLE_SECONDS_WHEN_STOPPING", 0.1)
     with served(**either) as own, own.connect() as silent:
         silent.sendall(b"" if either else HEAD + b"[")
         assert own.http.get("/health/live").status_code == 200
@@ -136,7 +136,7 @@ def test_a_silent_client_does_not_hold_up_a_stop(monkeypatch, either):
 
 
 def test_idle_sockets_past_the_limit_are_closed_and_answers_go_on(monkeypatch, either):
-    monkeypatch.setattr(listener, "MAX_IDLE", 10)
+    monkeypatch.setattr(idle_timeout, "MAX_IDLE", 10)
     with served(**either) as own, ExitStack() as stack:
         assert own.http.get("/health/live").status_code == 200
         before = psutil.Process().num_fds()

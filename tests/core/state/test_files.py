@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from scfe_core.errors import StateError
-from scfe_core.state.files import load_artifact, save_artifact
+from scfe_core.state.atomic_files import load_artifact, save_artifact
 from scfe_core.state.folder import STATE_VERSION, StateFolder
-from scfe_core.state.records import Records
+from scfe_core.state.records_database import Records
 from scfe_core.type_aliases import Record
 from tests.support.disk import full_disk
 

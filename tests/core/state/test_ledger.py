@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from scfe_core.config.parties import BobConfig
+from scfe_core.config.node_configs import BobConfig
 from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import StateError
 from scfe_core.state.ledger import Budget, Entry, timestamp

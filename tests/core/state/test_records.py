@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sql
 
-from scfe_core.config.parties import BobConfig
+from scfe_core.config.node_configs import BobConfig
 from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import BusyError, InputError, OutageError, StateError
 from scfe_core.processes.launch import free_addresses
-from scfe_core.state import tables
+from scfe_core.state import sql_tables
 from scfe_core.state.ledger import Budget, Entry, Ledger, timestamp
-from scfe_core.state.records import Records
-from scfe_core.state.recovery import accept_older, move_to_server
+from scfe_core.state.move_and_restore import accept_older, move_to_server
+from scfe_core.state.records_database import Records
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.governance.erasure import erase, run_maintenance
 from tests.support.postgres import postgres
@@ -104,7 +104,7 @@ def test_the_ledger_can_only_be_blanked(config, change):
 def test_a_lock_ends_with_its_holder(config):
     records = Records.of(config)
     script = (
-        "import sys, pathlib; from scfe_core.state.records import Records, StateFolder;"
+        "import sys, pathlib; from scfe_core.state.records_database import Records, StateFolder;"
         "from scfe_core.config.sections.records import RecordsServer as Server;"
         "server = Server.model_validate_json(sys.argv[2]) if sys.argv[2] else None;"
         "lock = Records(StateFolder(pathlib.Path(sys.argv[1]), 'bob'), None, server).lock('key');"
@@ -162,7 +162,7 @@ def test_erasure_finds_a_spelling_from_before_letter_case_was_ignored(config):
     records = Records.of(config)
     with records.writing() as database:
         Ledger(records).append(asked("Ann"))
-        database.execute(sql.insert(tables.codes).values(person=records.pseudonym("Ann"), code="hers"))
+        database.execute(sql.insert(sql_tables.codes).values(person=records.pseudonym("Ann"), code="hers"))
     lower = config.model_copy(update={"data": config.data.model_copy(update={"id_case": "lower"})})
     done = erase(lower, ["ANN"])
     assert (done.codes, done.ledger_entries) == (1, 1)

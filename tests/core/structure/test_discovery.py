@@ -5,7 +5,7 @@ import logging
 import numpy as np
 import pytest
 
-from scfe_core.structure.discovery import Discoveries
+from scfe_core.structure.schema_fitting import Discoveries
 from scfe_core.tables.loading import load_known
 from scfe_joint.data.own_table import fit_own_schema, read_own_table, training_settings
 from tests.support.structure import CASES, config_of, fitted, found_in, table_of

@@ -16,9 +16,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from scfe_core.config.sections.data import ColumnRule, DataSource, Discover
 from scfe_core.errors import InputError
-from scfe_core.structure.discovery import fit_structure
-from scfe_core.structure.relations.bound_relations import bind
-from scfe_core.structure.relations.computed_columns import check_stored_models, computed_relations
+from scfe_core.structure.relations.model_score_columns import check_stored_models, computed_relations
+from scfe_core.structure.relations.relation_checks import bind
+from scfe_core.structure.schema_fitting import fit_structure
 from scfe_core.tables.loading import load_table
 from tests.support.lenders import INPUTS, applicants, lightgbm_chances, points
 

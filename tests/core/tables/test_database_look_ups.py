@@ -8,7 +8,7 @@ from scfe_core.config.sections.data import DataSource
 from scfe_core.errors import InputError, OutageError
 from scfe_core.sql_connections import make_engine
 from scfe_core.tables.loading import read_people
-from scfe_core.tables.readers.sources import read_source
+from scfe_core.tables.readers.file_or_database import read_source
 from scfe_core.tables.readers.sql import id_lookup, table_reader
 from tests.support.postgres import PASSWORD, postgres
 

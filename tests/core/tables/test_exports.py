@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from scfe_core.config.sections.data import DataSource, FileFormat
 from scfe_core.errors import InputError
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.loading import load_known, load_table, read_cells
-from scfe_core.tables.schema import Schema
 from scfe_core.tables.table import Field
 from scfe_joint.data.own_table import read_matched_ids
 from scfe_joint.report.formatting import cell

@@ -3,7 +3,7 @@ import pytest
 
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CATEGORIES, MAX_WIDTH
-from scfe_core.tables.schema import INPUT_BOUND, POOLED_LABEL, Schema
+from scfe_core.tables.column_encoding import INPUT_BOUND, POOLED_LABEL, Schema
 from scfe_core.tables.table import Field, Table
 
 

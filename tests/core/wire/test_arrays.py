@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from scfe_core.errors import PeerError
-from scfe_core.wire.channel import MAX_INBOX_BYTES
 from scfe_core.wire.frames import MAX_BODY_BYTES
+from scfe_core.wire.socket_channel import MAX_INBOX_BYTES
 from tests.support.links import run_parties
 
 FULL = MAX_BODY_BYTES // 8

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scfe_core.wire.channel import Abort, Bye, Heartbeat
 from scfe_core.wire.frames import (
     MAX_BODY_BYTES,
     MAX_HEADER_BYTES,
@@ -14,7 +13,8 @@ from scfe_core.wire.frames import (
     Message,
     encode,
 )
-from scfe_core.wire.link import Block
+from scfe_core.wire.peer_link import Block
+from scfe_core.wire.socket_channel import Abort, Bye, Heartbeat
 
 seeded = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 read_sizes = st.lists(st.integers(1, 40), min_size=1, max_size=5)

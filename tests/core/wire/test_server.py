@@ -15,12 +15,12 @@ import pytest
 
 from scfe_core.errors import InputError, PeerError
 from scfe_core.wire import server as server_module
-from scfe_core.wire.channel import Bye
 from scfe_core.wire.frames import MAX_BODY_BYTES, Message, encode
-from scfe_core.wire.identity import create_identity
-from scfe_core.wire.link import Block
+from scfe_core.wire.job_connections import Session
+from scfe_core.wire.keys_and_certificates import create_identity
+from scfe_core.wire.peer_link import Block
 from scfe_core.wire.server import Server
-from scfe_core.wire.session import Session
+from scfe_core.wire.socket_channel import Bye
 from scfe_core.wire.tls import Contact, Endpoint
 from tests.support.servers import listening
 

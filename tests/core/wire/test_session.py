@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from scfe_core.errors import InputError, PeerError, PeerRefusedError, RefusalError
-from scfe_core.wire.channel import MAX_INBOX_BYTES
-from scfe_core.wire.link import Block
-from scfe_core.wire.session import Session
+from scfe_core.wire.job_connections import Session
+from scfe_core.wire.peer_link import Block
+from scfe_core.wire.socket_channel import MAX_INBOX_BYTES
 from tests.support.links import run_parties
 
 

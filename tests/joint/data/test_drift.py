@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from scfe_core.tables.schema import Column
+from scfe_core.tables.column_encoding import Column
 from scfe_joint.data.drift.stability_index import bin_counts, stability_index, verdict_on
 from tests.support.structure import CASES
 

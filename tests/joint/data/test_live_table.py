@@ -14,11 +14,11 @@ import pytest
 from scfe_core.config.sections.data import ColumnRule, DataSource, Discover
 from scfe_core.errors import InputError, OutageError
 from scfe_core.structure.detection.categorical_codes import codes_as_categories
-from scfe_core.structure.discovery import fit_structure
+from scfe_core.structure.schema_fitting import fit_structure
 from scfe_core.tables.loading import load_table
 from scfe_core.tables.table import Table
 from scfe_joint.data.live_table import LiveTable
-from scfe_joint.model.storage.table_versions import stamp_of
+from scfe_joint.model.storage.table_change_detection import stamp_of
 from tests.support.structure import CASES
 from tests.support.tables import write_columns
 

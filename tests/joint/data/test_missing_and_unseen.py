@@ -3,9 +3,9 @@
 import numpy as np
 
 from scfe_core.config.sections.data import ColumnRule
-from scfe_core.tables.schema import Schema
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.table import Field, Table
-from scfe_joint.data.missing_and_unseen import masked, with_missing_and_unseen
+from scfe_joint.data.missing_and_unseen_values import masked, with_missing_and_unseen
 
 FIELDS = (Field(name="sum", kind="integer"), Field(name="job", kind="category", labels=("a", "b", "rare")))
 TRAINING = np.column_stack([np.arange(1000.0), np.arange(1000) % 2])

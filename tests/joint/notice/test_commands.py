@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 import scfe
 from scfe.cli.main import app as scfe_app
 from scfe_bob.cli.main import app as bob_app
-from scfe_bob.consent.notice_codes import Codes
+from scfe_bob.consent.notice_access_codes import Codes
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import BobConfig
+from scfe_core.config.node_configs import BobConfig
 from scfe_joint.model.storage.registry import stored_models
 from tests.support.notices import CODE, HOSTILE, LOAN
 from tests.support.records import ledger_in, records_in

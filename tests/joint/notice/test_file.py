@@ -15,11 +15,18 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from scfe_core.config.sections.notice import Organisation
 from scfe_core.errors import InputError
-from scfe_core.tables.schema import Schema
+from scfe_core.tables.column_encoding import Schema
 from scfe_joint.model.storage.registry import stored_models
-from scfe_joint.notice.format.envelope import Cover, layout_of, part_size, read_file, seal_part, write_file
-from scfe_joint.notice.format.facts import FactSheet, KnockOut
+from scfe_joint.notice.format.encrypted_envelope import (
+    Cover,
+    layout_of,
+    part_size,
+    read_file,
+    seal_part,
+    write_file,
+)
 from scfe_joint.notice.format.notice_file import seal, sealed_size, unseal
+from scfe_joint.notice.format.personal_facts import FactSheet, KnockOut
 from scfe_joint.notice.reader import read_notice
 from tests.support.notices import (
     ALONE,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scfe_joint.notice.shares.reason_names import ReasonNames
-from scfe_mpc.engine import ClearEngine
+from scfe_mpc.engine_interface import ClearEngine
 from tests.support.shares import run_as_pair, run_shared
 
 NAMES = [1, 2, 3, 3, 0, 6, 7, 8]

@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 import pytest
 
-from scfe_joint.families.scorecard.shares.points import ScorecardInference, ScorecardShape
+from scfe_joint.families.scorecard.shares.score_points import ScorecardInference, ScorecardShape
 from scfe_joint.goal.shares.goal_check import Margins
 from scfe_joint.notice.shares.scorecard_notices import SETTINGS, WHOLE, ScorecardGoals, ScorecardNotices
-from scfe_mpc.engine import BOTH, ClearEngine
+from scfe_mpc.engine_interface import BOTH, ClearEngine
 from scfe_mpc.pseudorandom_stream import Stream
 from tests.support.shares import rounds_of, run_as_pair, run_shared
 

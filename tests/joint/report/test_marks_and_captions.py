@@ -6,7 +6,7 @@ import pytest
 
 from scfe_joint.report.explanation_page import write_report
 from scfe_joint.report.terminal import show_explanation, show_predictions
-from scfe_joint.results import Prediction
+from scfe_joint.result_types import Prediction
 from tests.support.explanations import OWN, explanation
 
 CAPTIONS = {"rooms": {"label": "Bed<rooms>", "unit": "beds"}, "price": {"label": "Sale price", "unit": "EUR"}}

@@ -3,7 +3,7 @@
 import pytest
 
 from scfe_joint.report.terminal import show_prepared
-from scfe_joint.results import Prepared, Traffic
+from scfe_joint.result_types import Prepared, Traffic
 
 
 @pytest.mark.parametrize(

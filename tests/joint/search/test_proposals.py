@@ -9,10 +9,10 @@ import pytest
 from scfe_core.config.sections.data import ColumnRule, Discover
 from scfe_core.config.sections.study import Loss
 from scfe_core.errors import InputError
-from scfe_core.tables.schema import Schema
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.table import Field, Table
-from scfe_joint.search.candidates.costs import losses
-from scfe_joint.search.candidates.value_grids import moves
+from scfe_joint.search.candidates.change_costs import losses
+from scfe_joint.search.candidates.proposed_values import moves
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.plausibility.population_statistics import Population
 from scfe_joint.search.pool_search import checked_rows

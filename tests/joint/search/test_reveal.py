@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from scfe_core.errors import PeerError
-from scfe_core.tables.schema import ColumnShape
+from scfe_core.tables.column_encoding import ColumnShape
 from scfe_core.tables.table import Field
-from scfe_joint.search.disclosure import OwnColumns, exchange
+from scfe_joint.search.reveal_to_peer import OwnColumns, exchange
 from tests.support.links import run_parties
 
 FIELDS = (

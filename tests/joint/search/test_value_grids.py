@@ -8,9 +8,9 @@ import pytest
 
 from scfe_core.config.sections.data import ColumnRule
 from scfe_core.errors import InputError
-from scfe_core.tables.schema import Schema
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.table import Table
-from scfe_joint.search.candidates.value_grids import moves
+from scfe_joint.search.candidates.proposed_values import moves
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.constraints.feasible_set import FeasibleSet, differs
 from scfe_joint.search.plausibility.population_statistics import Population

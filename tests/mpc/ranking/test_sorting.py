@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scfe_mpc.engine import ClearEngine
+from scfe_mpc.engine_interface import ClearEngine
 from scfe_mpc.ranking.sorting import Sorted
 
 

@@ -8,10 +8,10 @@ import pytest
 
 from scfe_core.errors import PeerError
 from scfe_core.wire.frames import Frame
-from scfe_core.wire.link import Block, Link
-from scfe_mpc.engine import BOTH
+from scfe_core.wire.peer_link import Block, Link
+from scfe_mpc.engine_interface import BOTH
+from scfe_mpc.two_party.engine_without_dealer import PairEngine
 from scfe_mpc.two_party.lattice.bfv import MESSAGE_BYTES, SECRETS, reply_size
-from scfe_mpc.two_party.protocols import PairEngine
 from tests.support.links import run_parties
 
 X = np.arange(169).reshape(13, 13)

@@ -8,18 +8,18 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from scfe_core.wire.link import Block
+from scfe_core.wire.peer_link import Block
 from scfe_joint.search.shares.option_order import OptionOrder
-from scfe_mpc.dealer.protocols import SharedEngine
+from scfe_mpc.dealer.engine_with_dealer import SharedEngine
 from scfe_mpc.fixed_point import matmul, zeros
 from scfe_mpc.pseudorandom_stream import Stream
+from scfe_mpc.two_party.engine_without_dealer import PairEngine
 from scfe_mpc.two_party.lattice import bfv
+from scfe_mpc.two_party.lattice.elementwise_products import SLOT_PRIMES
+from scfe_mpc.two_party.lattice.matrix_packing import plan
 from scfe_mpc.two_party.lattice.noise import FLOOD_BITS, flood, small, ternary
-from scfe_mpc.two_party.lattice.packing import plan
 from scfe_mpc.two_party.lattice.polynomials import DEGREE, PRIMES, REPLY_PRIMES, WORD, parts_of, ring, unpack
-from scfe_mpc.two_party.lattice.slots import SLOT_PRIMES
-from scfe_mpc.two_party.oblivious_transfer.transfers import Transfers
-from scfe_mpc.two_party.protocols import PairEngine
+from scfe_mpc.two_party.oblivious_transfer.random_ot import Transfers
 from tests.support.links import run_parties
 from tests.support.shares import run_as_pair, run_shared
 

@@ -6,30 +6,30 @@ from typing import cast
 import numpy as np
 
 from scfe_alice.goal.decision_rule import DecisionRule
-from scfe_alice.goal.encoding import explanation_inputs
-from scfe_alice.query.request import Request
-from scfe_alice.query.results.notice_files import NoticeDrafter
-from scfe_core.config.parties import AliceConfig
+from scfe_alice.goal.goal_to_logits import explanation_inputs
+from scfe_alice.query.request_arguments import Request
+from scfe_alice.query.results.notice_writing import NoticeDrafter
+from scfe_core.config.node_configs import AliceConfig
 from scfe_core.randomness import random_bytes
 from scfe_core.type_aliases import Floats, Ints, Tick
-from scfe_joint.families.lookup import family_of
+from scfe_joint.families.family_by_name import family_of
 from scfe_joint.families.wide.shares.top_model import FACTORS, TopShape
-from scfe_joint.jobs.query.computation import Shares
-from scfe_joint.model.predictor import Examples, Scorer
-from scfe_joint.model.shares.link_function import logit_count
-from scfe_joint.model.shares.partial_scores import MEMBERS, STORED_BITS
-from scfe_joint.model.storage.store import Model
+from scfe_joint.jobs.query.secure_computation import Shares
+from scfe_joint.model.predictor_interfaces import Examples, Scorer
+from scfe_joint.model.shares.candidate_scorer_interface import MEMBERS, STORED_BITS
+from scfe_joint.model.shares.logits_to_outputs import logit_count
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.notice.format.access_code import new_code
-from scfe_joint.notice.format.envelope import empty_part
+from scfe_joint.notice.format.encrypted_envelope import empty_part
 from scfe_joint.notice.options_and_reasons import find_payload
 from scfe_joint.protocol.messages import Notice, answer_id
-from scfe_joint.results import Prediction, Traffic
+from scfe_joint.result_types import Prediction, Traffic
 from scfe_joint.search.candidates.changeable_columns import (
     ChangeableColumns,
     OwnChangeableColumns,
     advice_rules,
 )
-from scfe_mpc.engine import ClearEngine, Engine, Owner
+from scfe_mpc.engine_interface import ClearEngine, Engine, Owner
 from scfe_mpc.fixed_point import from_fixed, to_fixed
 
 

@@ -8,18 +8,18 @@ import numpy as np
 
 from scfe_alice.goal.decision_rule import DecisionRule
 from scfe_alice.query.fall_back.notices import own_notice
-from scfe_alice.query.request import Request
-from scfe_alice.query.request_rows import RequestRows, request_rows
-from scfe_alice.query.results.builders import blank_prediction, verdict
-from scfe_core.config.parties import AliceConfig
+from scfe_alice.query.request_arguments import Request
+from scfe_alice.query.requested_people import RequestRows, request_rows
+from scfe_alice.query.results.result_builders import blank_prediction, verdict
+from scfe_core.config.node_configs import AliceConfig
 from scfe_core.errors import InputError
 from scfe_core.structure.knock_outs import KnockOuts
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.data.live_table import LiveTable
-from scfe_joint.families.lookup import family_of
-from scfe_joint.model.predictor import Examples
-from scfe_joint.model.storage.store import Model
-from scfe_joint.results import Prediction
+from scfe_joint.families.family_by_name import family_of
+from scfe_joint.model.predictor_interfaces import Examples
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.result_types import Prediction
 from scfe_mpc.fixed_point import to_fixed
 
 _WARNING = "This is from Alice's columns alone, without Bob's, and so is less accurate."

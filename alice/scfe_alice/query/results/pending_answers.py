@@ -6,16 +6,16 @@ import numpy as np
 import sqlalchemy as sql
 
 from scfe_alice.goal.decision_rule import DecisionRule
-from scfe_alice.query.results.builders import verdict
-from scfe_alice.query.results.notice_files import NoticeDraft
+from scfe_alice.query.results.notice_writing import NoticeDraft
+from scfe_alice.query.results.result_builders import verdict
 from scfe_core.config.sections.notice import Decision
 from scfe_core.limits import REPLAY_DAYS
-from scfe_core.state.records import Records
-from scfe_core.state.tables import answers, timestamp
+from scfe_core.state.records_database import Records
+from scfe_core.state.sql_tables import answers, timestamp
 from scfe_core.type_aliases import Ints, Record
-from scfe_joint.model.outcome import Outcome
+from scfe_joint.model.outcome_encoding import Outcome
 from scfe_joint.notice.shares.reason_codes import REASONS
-from scfe_joint.results import Prediction
+from scfe_joint.result_types import Prediction
 
 
 class PendingAnswer(Record):

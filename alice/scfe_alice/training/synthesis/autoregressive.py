@@ -13,8 +13,8 @@ from torch import Tensor
 
 from scfe_alice.training.synthesis.bin_classifier import BATCH_ROWS, BinClassifier, train
 from scfe_alice.training.synthesis.bins import Bins
-from scfe_alice.training.synthesis.settings import Fitting
-from scfe_core.tables.schema import Column, Schema
+from scfe_alice.training.synthesis.synthesizer_settings import Fitting
+from scfe_core.tables.column_encoding import Column, Schema
 from scfe_core.torch_setup import one_thread, torch_device
 from scfe_core.type_aliases import Floats, Ints, Tick
 

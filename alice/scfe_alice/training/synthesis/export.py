@@ -6,8 +6,8 @@ import numpy as np
 
 from scfe_alice.connection import Connect
 from scfe_core.tables.table import Table
-from scfe_joint.jobs.synthetic import bobs_synthetic_columns
-from scfe_joint.model.storage.store import Model
+from scfe_joint.jobs.synthetic_export import bobs_synthetic_columns
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.protocol.messages import Synthetic
 from scfe_joint.report.csv_export import write_rows
 

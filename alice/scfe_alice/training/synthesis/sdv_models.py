@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scfe_alice.training.synthesis.settings import Fitting
+from scfe_alice.training.synthesis.synthesizer_settings import Fitting
 from scfe_core.config.sections.study import Synthesizer
 from scfe_core.errors import TrainingError
-from scfe_core.tables.schema import Schema
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.type_aliases import Floats, Tick
 
 _DEFAULT_EPOCHS = 300

@@ -4,12 +4,12 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from scfe_alice.training.synthesis.settings import Fitting
-from scfe_core.config.parties import Device
+from scfe_alice.training.synthesis.synthesizer_settings import Fitting
+from scfe_core.config.node_configs import Device
 from scfe_core.config.sections.study import Synthesizer
 from scfe_core.errors import InputError
 from scfe_core.structure.relations.synthetic_repair import repair_rows
-from scfe_core.tables.schema import Schema
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.type_aliases import Floats, Tick
 
 

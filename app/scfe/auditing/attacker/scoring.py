@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from scfe.auditing.results import Attack, Estimate, Figure
+from scfe.auditing.result_types import Attack, Estimate, Figure
 from scfe_core.statistics.bootstrap import interval, resampled
 from scfe_core.type_aliases import Bools, Floats, Ints
 

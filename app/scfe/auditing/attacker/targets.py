@@ -8,10 +8,10 @@ import numpy as np
 
 from scfe.auditing.attacker.learners import guess
 from scfe.clear_twin import Twin
-from scfe_core.tables.schema import Column, Schema
+from scfe_core.tables.column_encoding import Column, Schema
 from scfe_core.type_aliases import Bools, Floats, Ints
-from scfe_joint.model.storage.store import Model
-from scfe_mpc.engine import Owner
+from scfe_joint.model.storage.model_folder import Model
+from scfe_mpc.engine_interface import Owner
 
 PEER: dict[Owner, Owner] = {"alice": "bob", "bob": "alice"}
 _MOST_COLUMNS = 8

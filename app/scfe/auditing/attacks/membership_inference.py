@@ -8,10 +8,10 @@ import numpy as np
 
 from scfe.auditing.attacker.scoring import membership_aucs
 from scfe.auditing.attacker.targets import People, outcome_secret, predicted_by_others, scored_outcomes
-from scfe.auditing.results import Membership, Trace
+from scfe.auditing.result_types import Membership, Trace
 from scfe.clear_twin import Twin
 from scfe_core.type_aliases import Floats
-from scfe_joint.families.lookup import family_of
+from scfe_joint.families.family_by_name import family_of
 
 _EACH = 2000
 _FALSE_ALARMS = 0.01

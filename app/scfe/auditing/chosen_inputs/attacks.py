@@ -7,15 +7,15 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from scfe.auditing.chosen_inputs.testbed import Nodes, Trial
-from scfe_core.state.files import load_artifact, save_artifact
-from scfe_core.state.records import Records
+from scfe_core.state.atomic_files import load_artifact, save_artifact
+from scfe_core.state.records_database import Records
 from scfe_core.type_aliases import Floats, Ints
 from scfe_core.wire.frames import Frame
-from scfe_core.wire.link import Block
+from scfe_core.wire.peer_link import Block
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.registry import open_model
-from scfe_joint.model.storage.step_records import Trained
-from scfe_joint.model.storage.store import Model
-from scfe_mpc.engine import Owner
+from scfe_joint.model.storage.training_step_types import Trained
+from scfe_mpc.engine_interface import Owner
 from scfe_mpc.fixed_point import ONE
 
 _HALVINGS, _SINGLED_OUT, _ONE_BY_ONE = 3, 6, 24

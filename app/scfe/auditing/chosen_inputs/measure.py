@@ -7,7 +7,7 @@ import numpy as np
 from scfe.auditing.attacker.scoring import estimate, resamples
 from scfe.auditing.chosen_inputs.attacks import ATTACKS, Guesses
 from scfe.auditing.chosen_inputs.testbed import Trial
-from scfe.auditing.results import ChosenInput, Gain
+from scfe.auditing.result_types import ChosenInput, Gain
 from scfe_core.errors import InputError, PeerRefusedError
 from scfe_core.type_aliases import Ints, Tick
 

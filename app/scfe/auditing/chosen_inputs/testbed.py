@@ -15,11 +15,11 @@ from scfe.auditing.attacker.targets import secrets_of
 from scfe.auditing.recording.in_process_nodes import Configs, running, scratch_rehearsal
 from scfe.clear_twin import Twin
 from scfe_alice.client import Alice
-from scfe_bob.consent.consents import issue_consents
+from scfe_bob.consent.token_store import issue_consents
 from scfe_core.config.sections.study import Policy
 from scfe_core.type_aliases import Bools, Floats, Ints
-from scfe_core.wire.channel import Observer
-from scfe_joint.results import Prediction
+from scfe_core.wire.socket_channel import Observer
+from scfe_joint.result_types import Prediction
 
 PEOPLE = 480
 Table = Mapping[str, Any]

@@ -17,14 +17,14 @@ from scfe.rehearsal import GENEROUS_POLICY, Rehearsal
 from scfe_alice.client import Alice
 from scfe_bob.server import Bob
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig, BobConfig, HelperConfig, NodeConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig, HelperConfig, NodeConfig
 from scfe_core.config.sections.study import Policy
 from scfe_core.processes.launch import free_addresses
 from scfe_core.state.folder import StateFolder
-from scfe_core.wire.channel import Observer
+from scfe_core.wire.socket_channel import Observer
 from scfe_helper.server import Helper
-from scfe_joint.protocol.party import Reporter
-from scfe_mpc.engine import Owner
+from scfe_joint.protocol.job_context import Reporter
+from scfe_mpc.engine_interface import Owner
 
 Config = TypeVar("Config", bound=NodeConfig)
 _PATIENCE = 120  # seconds; the three nodes take turns on one interpreter

@@ -15,14 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scfe_core.type_aliases import Bools, Floats, Ints
-from scfe_core.wire.channel import Bye
 from scfe_core.wire.frames import Frame, Message
-from scfe_core.wire.link import Block
-from scfe_joint.protocol.backends import Backend
+from scfe_core.wire.peer_link import Block
+from scfe_core.wire.socket_channel import Bye
+from scfe_joint.protocol.engine_selection import Backend
+from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import AskedIds
-from scfe_joint.protocol.party import Party
-from scfe_mpc.engine import BOTH, Owner
-from scfe_mpc.ranking.relay import MpycBytes, MpycDone
+from scfe_mpc.engine_interface import BOTH, Owner
+from scfe_mpc.ranking.mpyc_relay import MpycBytes, MpycDone
 
 _FIXED_POINT_LIMIT = 1 << 48
 _FLOAT_LIMIT = 2.0**64

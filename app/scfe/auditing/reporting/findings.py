@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import product
 
 from scfe.auditing.attacker.targets import PEER
-from scfe.auditing.attacks.answers import LEVELS, QUESTIONS
-from scfe.auditing.results import Audit, Figure, most_exposed
-from scfe_joint.families.lookup import family_named
-from scfe_mpc.engine import BOTH, Owner
+from scfe.auditing.attacks.inference_from_answers import LEVELS, QUESTIONS
+from scfe.auditing.result_types import Audit, Figure, most_exposed
+from scfe_joint.families.family_by_name import family_named
+from scfe_mpc.engine_interface import BOTH, Owner
 
 _WORTH_CHANGING = 0.05
 """A setting is advised only where it lowers R² by so much."""

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from scfe.evaluation.joined_model import JoinedModel
-from scfe.evaluation.results import Quality
+from scfe.evaluation.evaluated_model import JoinedModel
+from scfe.evaluation.result_types import Quality
 from scfe_alice.goal.default_goal import suits_percent
 from scfe_alice.goal.parsing import Target, parse_goal
 from scfe_core.config.sections.study import Candidates, Search
 from scfe_core.errors import InputError
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.report.formatting import number
-from scfe_joint.search.candidates.costs import distances, losses
+from scfe_joint.search.candidates.change_costs import distances, losses
 
 K = 10
 NEIGHBOURS = 5

@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from scfe.clear_twin import Twin
-from scfe.evaluation.joined_model import JoinedModel
+from scfe.evaluation.evaluated_model import JoinedModel
 from scfe.rehearsal import Rehearsal
-from scfe_core.config.parties import DataPartyConfig
+from scfe_core.config.node_configs import DataPartyConfig
 from scfe_core.errors import InputError, StateError
 from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Floats

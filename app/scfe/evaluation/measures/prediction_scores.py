@@ -3,13 +3,13 @@
 import numpy as np
 from sklearn.metrics import r2_score
 
-from scfe.evaluation.joined_model import JoinedModel
-from scfe.evaluation.results import ModelScores, Scores
+from scfe.evaluation.evaluated_model import JoinedModel
+from scfe.evaluation.result_types import ModelScores, Scores
 from scfe_alice.query.fall_back.predictions import outputs_alone
 from scfe_alice.validation.metrics import measured_in_clear
 from scfe_core.statistics.auc import weighted_auc
 from scfe_core.type_aliases import Floats, Tick
-from scfe_joint.model.outcome import Outcome
+from scfe_joint.model.outcome_encoding import Outcome
 from scfe_joint.validation.shares.metric_sums import FEWEST
 
 

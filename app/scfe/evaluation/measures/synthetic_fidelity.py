@@ -7,9 +7,9 @@ from scipy.stats import rankdata
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_score
 
-from scfe.evaluation.joined_model import JoinedModel
-from scfe.evaluation.results import ColumnFit, Correlations, Gap, Source
-from scfe_core.tables.schema import Column, Schema
+from scfe.evaluation.evaluated_model import JoinedModel
+from scfe.evaluation.result_types import ColumnFit, Correlations, Gap, Source
+from scfe_core.tables.column_encoding import Column, Schema
 from scfe_core.type_aliases import Cell, Floats
 
 BINS = 30

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.model_selection import KFold
 from sklearn.svm import SVC, SVR
 
-from scfe.evaluation.joined_model import JoinedModel
+from scfe.evaluation.evaluated_model import JoinedModel
 from scfe.evaluation.measures.prediction_scores import all_scores, main_score
-from scfe.evaluation.results import Usefulness
+from scfe.evaluation.result_types import Usefulness
 from scfe_core.type_aliases import Floats
 
 FOLDS = 5

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from scfe.evaluation.report import plots, summary
-from scfe.evaluation.results import Evaluation
+from scfe.evaluation.report import plots, summary_text
+from scfe.evaluation.result_types import Evaluation
 from scfe_joint.report.html_pages import write_page
 from scfe_joint.report.plotting import data_url, plot_style
 
@@ -14,14 +14,14 @@ _MOST_HISTOGRAMS = 24
 
 def write_evaluation(evaluation: Evaluation, path: Path) -> None:
     columns, matrices = evaluation.synthetic.columns, evaluation.synthetic.correlations.matrices
-    drawn = {column.name for column in summary.worst_first(evaluation)[:_MOST_HISTOGRAMS]}
+    drawn = {column.name for column in summary_text.worst_first(evaluation)[:_MOST_HISTOGRAMS]}
     borders = [at for at in range(1, len(columns)) if columns[at].owner != columns[at - 1].owner]
-    qualities = summary.named_qualities(evaluation)
+    qualities = summary_text.named_qualities(evaluation)
     with plot_style():
         figures = {
             "histograms": plots.histograms([column for column in columns if column.name in drawn]),
             "correlations": plots.heat_maps(
-                {summary.SOURCES[source]: np.array(matrix) for source, matrix in matrices.items()},
+                {summary_text.SOURCES[source]: np.array(matrix) for source, matrix in matrices.items()},
                 [column.name for column in columns],
                 borders,
             ),
@@ -32,8 +32,8 @@ def write_evaluation(evaluation: Evaluation, path: Path) -> None:
         Path(__file__).with_name("evaluation.html.j2"),
         path,
         evaluation=evaluation,
-        summary=summary,
-        quality_grid=summary.quality_grid(qualities, evaluation.counterfactuals.k),
+        summary=summary_text,
+        quality_grid=summary_text.quality_grid(qualities, evaluation.counterfactuals.k),
         images=images,
         histograms=len(drawn),
     )

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from scfe.evaluation.results import ColumnFit
+from scfe.evaluation.result_types import ColumnFit
 from scfe_core.type_aliases import Floats
 from scfe_joint.report.plotting import COLOURS, GREY, label, new_figure
 

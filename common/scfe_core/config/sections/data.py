@@ -20,7 +20,7 @@ from pydantic import (
     model_validator,
 )
 
-from scfe_core.config.formulas import parse
+from scfe_core.config.formula_parser import parse
 from scfe_core.config.loading import as_text
 from scfe_core.config.value_types import ConfigPath, DatabaseUrl, read_secret
 from scfe_core.limits import MAX_NAME_LENGTH

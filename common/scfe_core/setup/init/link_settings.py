@@ -8,7 +8,7 @@ from scfe_core.config.sections.data import DataSource
 from scfe_core.config.sections.link import LinkSettings
 from scfe_core.errors import InputError
 from scfe_core.setup.init.config_writer import Commented, example
-from scfe_core.tables.readers.sources import read_source
+from scfe_core.tables.readers.file_or_database import read_source
 from scfe_core.text_normalisation import words_of
 
 _NAMES = {

@@ -14,11 +14,11 @@ from scfe_core.setup.init.file_options import declared_rules, hinting_at_options
 from scfe_core.setup.init.link_settings import propose_link
 from scfe_core.structure.detection.categorical_codes import codes_as_categories
 from scfe_core.structure.detection.outcome_leakage import without_leaks
-from scfe_core.structure.discovery import Discoveries, fit_structure
+from scfe_core.structure.schema_fitting import Discoveries, fit_structure
+from scfe_core.tables.column_encoding import fit_column
 from scfe_core.tables.id_lists import read_id_list
 from scfe_core.tables.loading import LoadedTable, load_table
 from scfe_core.tables.parsing.protected_columns import is_advised
-from scfe_core.tables.schema import fit_column
 from scfe_core.tables.table import Field, Table
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Floats

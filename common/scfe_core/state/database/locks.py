@@ -11,8 +11,8 @@ from pathlib import Path
 
 import sqlalchemy as sql
 
+from scfe_core.state.atomic_files import hand_to_folders_owner, writing
 from scfe_core.state.database.transactions import Database
-from scfe_core.state.files import hand_to_folders_owner, writing
 
 
 @contextmanager

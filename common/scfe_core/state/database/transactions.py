@@ -22,7 +22,7 @@ from scfe_core.config.sections.data import DataSource
 from scfe_core.config.sections.records import RecordsServer
 from scfe_core.errors import OutageError, StateError
 from scfe_core.sql_connections import describe_failure, is_outage, make_engine
-from scfe_core.state import tables
+from scfe_core.state import sql_tables
 from scfe_core.state.folder import StateFolder
 
 T = TypeVar("T")
@@ -31,10 +31,10 @@ _LOCK_SECONDS = {"sqlite": 60, "postgresql": 10}
 _RUN_SECONDS = {"sqlite": 86_400, "postgresql": 30}
 _ROWS_AT_ONCE = 5000
 _RESTORE = "restore the state folder and its records from the same backup"
-_READ_NODE = sql.select(tables.node.c.owner, tables.node.c.revision)
+_READ_NODE = sql.select(sql_tables.node.c.owner, sql_tables.node.c.revision)
 _RAISE_REVISION = (
-    sql.update(tables.node)
-    .values(revision=tables.node.c.revision + 1)
+    sql.update(sql_tables.node)
+    .values(revision=sql_tables.node.c.revision + 1)
     .returning(*_READ_NODE.selected_columns)
 )
 _engines_lock = threading.Lock()
@@ -72,14 +72,14 @@ class Database:
 
     @property
     def erased_pseudonyms(self) -> sql.Select[str]:
-        every = sql.select(tables.erasures.c.pseudonym)
-        return every if self.ignores_case else every.where(~tables.erasures.c.is_lowered)
+        every = sql.select(sql_tables.erasures.c.pseudonym)
+        return every if self.ignores_case else every.where(~sql_tables.erasures.c.is_lowered)
 
     def erased_among(self, ids: Iterable[str]) -> set[str]:
         names, erased = {person: self.pseudonym(person) for person in ids}, set[str]()
         with self.reading() as connection:
             for batch in in_batches(names.values()):
-                query = self.erased_pseudonyms.where(tables.erasures.c.pseudonym.in_(batch))
+                query = self.erased_pseudonyms.where(sql_tables.erasures.c.pseudonym.in_(batch))
                 erased.update(connection.scalars(query))
         return {person for person, name in names.items() if name in erased}
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from scfe_core.config.formulas import PAIRED, parse
+from scfe_core.config.formula_parser import PAIRED, parse
 from scfe_core.config.sections.data import ColumnRule
 from scfe_core.structure.detection.special_values import find_codes
 from scfe_core.tables.table import Field, Table

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from scfe_core.config.formulas import quoted
-from scfe_core.structure.relations.bound_relations import tolerance
-from scfe_core.tables.schema import Column
+from scfe_core.config.formula_parser import quoted
+from scfe_core.structure.relations.relation_checks import tolerance
+from scfe_core.tables.column_encoding import Column
 from scfe_core.type_aliases import Floats
 
 _FITTED_ROWS = 1500

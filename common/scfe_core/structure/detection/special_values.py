@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from scfe_core.tables.schema import MIN_CATEGORY_ROWS
+from scfe_core.tables.column_encoding import MIN_CATEGORY_ROWS
 from scfe_core.type_aliases import Floats
 
 _FEWEST_CODED_ROWS = 3

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from scfe_core.structure.relations.bound_relations import bind, merge_overlapping
-from scfe_core.structure.relations.derived_columns import recompute_derived
-from scfe_core.tables.schema import Column, Schema
+from scfe_core.structure.relations.relation_checks import bind, merge_overlapping
+from scfe_core.structure.relations.update_derived_columns import recompute_derived
+from scfe_core.tables.column_encoding import Column, Schema
 from scfe_core.type_aliases import Bools, Floats
 
 _CHUNK_ROWS, _DONORS = 256, 1024

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from scfe_core.tables.column_encoding import MIN_CATEGORY_ROWS
 from scfe_core.tables.parsing.column_types import FEW_VALUES, ParsedColumn
-from scfe_core.tables.schema import MIN_CATEGORY_ROWS
 from scfe_core.tables.text_grid import Cells, matches
 from scfe_core.text_normalisation import words_of
 

@@ -19,9 +19,9 @@ from openpyxl.formula.translate import TranslatorError
 from scfe_core.config.sections.data import FileFormat
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CELLS, MAX_SHEET_ROWS, UNPACKED_TEXT_BYTES, UNPACKED_WORKBOOK_BYTES
-from scfe_core.tables.cell_texts import as_percentage, cell_text
 from scfe_core.tables.readers.header_detection import SourceRow, extract_table
 from scfe_core.tables.text_grid import Grid, check_unpacked
+from scfe_core.tables.values_to_text import as_percentage, cell_text
 
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')
 """The parts of a number format in which a percent sign does not multiply."""

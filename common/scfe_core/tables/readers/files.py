@@ -10,9 +10,9 @@ import pyarrow as pa
 from scfe_core.config.sections.data import FileFormat
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_FILE_BYTES
-from scfe_core.tables.cell_texts import given_text
 from scfe_core.tables.table import Field
 from scfe_core.tables.text_grid import Grid, column_names, ragged_row
+from scfe_core.tables.values_to_text import given_text
 from scfe_core.text_normalisation import fold
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from scfe_core.config.sections.data import FileFormat
 from scfe_core.errors import InputError
-from scfe_core.tables.cell_texts import SCALED_PERCENT
 from scfe_core.tables.text_grid import Grid, Texts, check_size, column_names, ragged_row
+from scfe_core.tables.values_to_text import SCALED_PERCENT
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Ints
 

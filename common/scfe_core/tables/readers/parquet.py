@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 from scfe_core.config.sections.data import FileFormat
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CELLS, MAX_ROWS, UNPACKED_TEXT_BYTES
-from scfe_core.tables.cell_texts import EXACT_WHOLE, cell_text
 from scfe_core.tables.text_grid import Grid, Texts, check_size, check_unpacked, column_names
+from scfe_core.tables.values_to_text import EXACT_WHOLE, cell_text
 from scfe_core.text_normalisation import fold
 
 

@@ -5,9 +5,9 @@ from pydantic import Field
 from scfe_core.limits import MAX_CLASSES, MAX_COLUMNS
 from scfe_core.type_aliases import Ints
 from scfe_joint.model.shares.softmax import reciprocals
-from scfe_mpc.engine import Engine
+from scfe_mpc.computation_task import Task
+from scfe_mpc.engine_interface import Engine
 from scfe_mpc.fixed_point import zeros
-from scfe_mpc.task import Task
 
 MOST_ROWS = 1 << 15
 WEIGHT_BITS = 32

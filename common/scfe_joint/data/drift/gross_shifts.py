@@ -8,10 +8,10 @@ import numpy as np
 
 from scfe_core.config.sections.data import ColumnRule
 from scfe_core.errors import InputError
-from scfe_core.tables.schema import Column
+from scfe_core.tables.column_encoding import Column
 from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Floats
-from scfe_joint.model.storage.store import Model
+from scfe_joint.model.storage.model_folder import Model
 
 _GROSS_FACTOR = 2
 _FEWEST_VALUES = 10

@@ -3,14 +3,14 @@
 import numpy as np
 
 from scfe_core.cli.console import show, show_table
-from scfe_core.config.parties import DataPartyConfig
+from scfe_core.config.node_configs import DataPartyConfig
 from scfe_core.errors import StateError
-from scfe_core.state.records import Records
-from scfe_core.tables.schema import Column
+from scfe_core.state.records_database import Records
+from scfe_core.tables.column_encoding import Column
 from scfe_core.type_aliases import Floats, Ints
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.registry import open_model, stored_models
-from scfe_joint.model.storage.store import Model
-from scfe_joint.results import Result
+from scfe_joint.result_types import Result
 
 _BINS, _FEWEST = 10, 30
 _PEOPLE_PER_BIN = 10

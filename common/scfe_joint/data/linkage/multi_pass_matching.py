@@ -21,11 +21,11 @@ from scfe_core.limits import MAX_ROWS
 from scfe_core.randomness import random_bytes
 from scfe_core.type_aliases import Tick
 from scfe_core.wire.frames import Message
-from scfe_core.wire.link import Link
+from scfe_core.wire.peer_link import Link
 from scfe_joint.data.linkage.identifiers import Identifiers
-from scfe_joint.data.linkage.keys import default_keys, fields_of, hashed, key_values, name_of
+from scfe_joint.data.linkage.match_keys import default_keys, fields_of, hashed, key_values, name_of
 from scfe_joint.data.linkage.normalisation import RULES_VERSION
-from scfe_mpc.engine import Owner
+from scfe_mpc.engine_interface import Owner
 from scfe_mpc.psi.intersection import intersect_as_alice, intersect_as_bob
 
 

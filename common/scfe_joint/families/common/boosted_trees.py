@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from scfe_core.structure.relations.existing_models import load_lightgbm
+from scfe_core.structure.relations.onnx_and_lightgbm import load_lightgbm
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS
 from scfe_joint.families.common.tree_arrays import MOST_LEAVES, Forests
-from scfe_joint.model.predictor import Examples
-from scfe_joint.model.shares.link_function import logit_count
-from scfe_joint.model.shares.partial_scores import MEMBERS
+from scfe_joint.model.predictor_interfaces import Examples
+from scfe_joint.model.shares.candidate_scorer_interface import MEMBERS
+from scfe_joint.model.shares.logits_to_outputs import logit_count
 
 _MOST_TREES = 200
 _PATIENCE = 10

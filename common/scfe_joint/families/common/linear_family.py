@@ -5,18 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scfe_core.config.parties import DataPartyConfig
-from scfe_core.state.files import Arrays
-from scfe_core.tables.schema import Schema
+from scfe_core.config.node_configs import DataPartyConfig
+from scfe_core.state.atomic_files import Arrays
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.type_aliases import Ints, Tick
 from scfe_joint.families.common.regression_generator import train_generator
 from scfe_joint.families.common.shares.ensemble_training import Prior
 from scfe_joint.families.interface import Family, Parts
 from scfe_joint.model.metadata import Setup
-from scfe_joint.model.predictor import Examples, Generator, Scorer
-from scfe_joint.model.storage.store import Model
-from scfe_joint.protocol.party import Party
-from scfe_mpc.engine import BOTH, Engine, Owner
+from scfe_joint.model.predictor_interfaces import Examples, Generator, Scorer
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.protocol.job_context import Party
+from scfe_mpc.engine_interface import BOTH, Engine, Owner
 
 _LOCAL_SHARE = 0.6  # of the training step's progress
 

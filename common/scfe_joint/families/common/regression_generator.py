@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from scfe_core.tables.schema import INPUT_BOUND, Column, Schema
+from scfe_core.tables.column_encoding import INPUT_BOUND, Column, Schema
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.common.features.basis_functions import InputKinds
-from scfe_joint.families.common.features.blocks import LANDMARKS, SmoothFeatures
+from scfe_joint.families.common.features.feature_blocks import LANDMARKS, SmoothFeatures
 from scfe_joint.families.common.features.principal_components import (
     FITTING_ROWS,
     Affine,
@@ -30,10 +30,10 @@ from scfe_joint.families.common.shares.generator_regression import (
 )
 from scfe_joint.families.common.shares.ridge_solver import WEIGHT_BITS, capacity_bits
 from scfe_joint.model.metadata import Setup
-from scfe_joint.model.predictor import Examples, Generator
-from scfe_joint.model.storage.store import Model
-from scfe_joint.protocol.party import Party
-from scfe_mpc.engine import Engine
+from scfe_joint.model.predictor_interfaces import Examples, Generator
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.protocol.job_context import Party
+from scfe_mpc.engine_interface import Engine
 from scfe_mpc.fixed_point import FRACTION_BITS, to_fixed, zeros
 
 _ALICE_FEATURES = 256

@@ -3,7 +3,7 @@
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from scfe_core.state.files import Arrays
+from scfe_core.state.atomic_files import Arrays
 
 
 def arrays_of(part: Any, path: str) -> Arrays:

@@ -4,26 +4,26 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scfe_core.config.parties import Device
+from scfe_core.config.node_configs import Device
 from scfe_core.config.sections.study import Network
-from scfe_core.state.files import Arrays
+from scfe_core.state.atomic_files import Arrays
 from scfe_core.state.folder import StateFolder
 from scfe_core.type_aliases import Floats, Ints, Tick
-from scfe_core.wire.link import Link
+from scfe_core.wire.peer_link import Link
 from scfe_joint.families.common.boosted_trees import Trees, expert_rows
-from scfe_joint.families.deep.network import SplitNet, Weights, diverged
-from scfe_joint.families.deep.plain import PlainNet
-from scfe_joint.families.deep.sealed import SealedNet
+from scfe_joint.families.deep.plain_split_net import PlainNet
+from scfe_joint.families.deep.secret_shared_split_net import SealedNet
 from scfe_joint.families.deep.shares.network_layout import Layout
-from scfe_joint.families.deep.shares.split_net import DivergenceCheck
+from scfe_joint.families.deep.shares.split_net_training import DivergenceCheck
+from scfe_joint.families.deep.split_net_interface import SplitNet, Weights, diverged
 from scfe_joint.families.interface import Family, Parts
 from scfe_joint.model.metadata import Setup
-from scfe_joint.model.predictor import Examples, Generator
-from scfe_joint.model.shares.partial_scores import MEMBERS
+from scfe_joint.model.predictor_interfaces import Examples, Generator
+from scfe_joint.model.shares.candidate_scorer_interface import MEMBERS
 from scfe_joint.model.shares.sgd_schedule import Schedule
-from scfe_joint.model.storage.store import Model
-from scfe_joint.protocol.party import Party
-from scfe_mpc.engine import Engine, Owner
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.protocol.job_context import Party
+from scfe_mpc.engine_interface import Engine, Owner
 from scfe_mpc.pseudorandom_stream import Stream
 
 

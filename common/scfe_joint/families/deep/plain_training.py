@@ -5,15 +5,15 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from scfe_core.config.parties import Device
+from scfe_core.config.node_configs import Device
 from scfe_core.torch_setup import one_thread, torch_device
 from scfe_core.type_aliases import Floats, Tick
-from scfe_core.wire.link import Link
-from scfe_joint.families.deep.network import Secrets, label_weight
+from scfe_core.wire.peer_link import Link
 from scfe_joint.families.deep.shares.network_layout import Layout
-from scfe_joint.model.predictor import Examples
+from scfe_joint.families.deep.split_net_interface import Secrets, label_weight
+from scfe_joint.model.predictor_interfaces import Examples
 from scfe_joint.model.shares.sgd_schedule import GRADIENT_LIMIT, MOMENTUM, Schedule
-from scfe_mpc.engine import Owner
+from scfe_mpc.engine_interface import Owner
 from scfe_mpc.pseudorandom_stream import Stream
 
 

@@ -4,20 +4,20 @@ from functools import cached_property
 
 import numpy as np
 
-from scfe_core.config.parties import DataPartyConfig
-from scfe_core.state.files import Arrays
-from scfe_core.tables.schema import Schema
+from scfe_core.config.node_configs import DataPartyConfig
+from scfe_core.state.atomic_files import Arrays
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.type_aliases import Bools, Floats, Ints, Tick
-from scfe_core.wire.link import Link
-from scfe_joint.families.common.features.blocks import BLOCK_SHARE, FeatureBlock
+from scfe_core.wire.peer_link import Link
+from scfe_joint.families.common.features.feature_blocks import BLOCK_SHARE, FeatureBlock
 from scfe_joint.families.common.features.principal_components import FITTING_ROWS, principal_components
 from scfe_joint.families.common.linear_family import LinearFamily, LinearScorer, LocalPart
 from scfe_joint.families.common.serialisation import arrays_of, from_arrays
 from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS, Prior
 from scfe_joint.families.common.shares.ridge_solver import SYSTEM_BITS, WEIGHT_BITS
 from scfe_joint.families.interface import Parts
-from scfe_joint.families.scorecard.curves import Curve, input_count
-from scfe_joint.families.scorecard.shares.points import ScorecardInference, ScorecardShape
+from scfe_joint.families.scorecard.shape_functions import Curve, input_count
+from scfe_joint.families.scorecard.shares.score_points import ScorecardInference, ScorecardShape
 from scfe_joint.families.scorecard.shares.training import (
     STRENGTHS,
     UNMIXING_BITS,
@@ -25,11 +25,11 @@ from scfe_joint.families.scorecard.shares.training import (
     ScorecardTraining,
     feature_count,
 )
-from scfe_joint.model.monotone_effects import effects_of
-from scfe_joint.model.predictor import Examples
-from scfe_joint.model.shares.partial_scores import STORED_BITS
+from scfe_joint.model.monotonicity_rules import effects_of
+from scfe_joint.model.predictor_interfaces import Examples
+from scfe_joint.model.shares.candidate_scorer_interface import STORED_BITS
 from scfe_joint.model.shares.softmax import inverse_softmax
-from scfe_mpc.engine import BOTH, ClearEngine, Engine, Owner
+from scfe_mpc.engine_interface import BOTH, ClearEngine, Engine, Owner
 from scfe_mpc.fixed_point import from_fixed, to_fixed, zeros
 
 _STEPS_IN_ALL = 200

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, get_args
 
 from scfe_core.config.model_families import ModelKind
 from scfe_core.type_aliases import Ints
-from scfe_joint.model.shares.partial_scores import ModelShape, PartialScores
-from scfe_mpc.engine import Engine
+from scfe_joint.model.shares.candidate_scorer_interface import ModelShape, PartialScores
+from scfe_mpc.engine_interface import Engine
 
 _CLASSES = [
     getattr(

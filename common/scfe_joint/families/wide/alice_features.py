@@ -5,11 +5,16 @@ from typing import Self
 
 import numpy as np
 
-from scfe_core.config.parties import Device
+from scfe_core.config.node_configs import Device
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.common.boosted_trees import Trees
 from scfe_joint.families.common.features.basis_functions import InputKinds, Kernel, Ramps, monotone_ramps
-from scfe_joint.families.common.features.blocks import PRODUCT_SHARE, FeatureBlock, SmoothFeatures, in_chunks
+from scfe_joint.families.common.features.feature_blocks import (
+    PRODUCT_SHARE,
+    FeatureBlock,
+    SmoothFeatures,
+    in_chunks,
+)
 from scfe_joint.families.common.features.principal_components import (
     FITTING_ROWS,
     Affine,
@@ -18,10 +23,10 @@ from scfe_joint.families.common.features.principal_components import (
 )
 from scfe_joint.families.common.shares.ensemble_training import Prior, no_prior
 from scfe_joint.families.common.shares.ridge_solver import SYSTEM_BITS, WEIGHT_BITS, WEIGHT_LIMIT
-from scfe_joint.families.wide.experts import Experts
+from scfe_joint.families.wide.local_models import Experts
 from scfe_joint.families.wide.shares.top_model import ALICE_FACTOR_BITS, FACTORS, TopInputs, TopShape
 from scfe_joint.families.wide.shares.top_model_training import strengths
-from scfe_joint.model.shares.partial_scores import MEMBERS
+from scfe_joint.model.shares.candidate_scorer_interface import MEMBERS
 from scfe_mpc.fixed_point import to_fixed
 
 _BIAS_PRIOR, _EXPERT_PRIOR, _SPLINE_PRIOR = 9.0, 2.0, 0.7
@@ -93,7 +98,7 @@ class AliceBottom:
     ) -> tuple[Self, TopInputs, Prior]:
         """The experts learn from all the rows. The inputs are for the first `top_rows`, and there each row
         has the logits of the experts that left it out, or the top would trust them too much."""
-        from scfe_joint.families.wide.network_training import train_nets
+        from scfe_joint.families.wide.local_network_training import train_nets
 
         nets, slopes = train_nets(
             encoded, labels, shape.classes, inputs, device, rng, lambda done: tick(done / 2)

@@ -7,7 +7,12 @@ import numpy as np
 
 from scfe_core.type_aliases import Floats
 from scfe_joint.families.common.features.basis_functions import InputKinds, Ramps, monotone_ramps
-from scfe_joint.families.common.features.blocks import LANDMARKS, PRODUCT_SHARE, FeatureBlock, SmoothFeatures
+from scfe_joint.families.common.features.feature_blocks import (
+    LANDMARKS,
+    PRODUCT_SHARE,
+    FeatureBlock,
+    SmoothFeatures,
+)
 from scfe_joint.families.common.features.principal_components import bounded, gain, shrinking
 from scfe_joint.families.common.shares.ensemble_training import Prior, no_prior
 from scfe_joint.families.common.shares.ridge_solver import SYSTEM_BITS

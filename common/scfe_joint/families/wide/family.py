@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from scfe_core.config.parties import DataPartyConfig
-from scfe_core.state.files import Arrays
-from scfe_core.tables.schema import Schema
+from scfe_core.config.node_configs import DataPartyConfig
+from scfe_core.state.atomic_files import Arrays
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.type_aliases import Floats, Ints, Tick
-from scfe_core.wire.link import Link
+from scfe_core.wire.peer_link import Link
 from scfe_joint.families.common.boosted_trees import expert_rows
 from scfe_joint.families.common.features.basis_functions import InputKinds, Ordinals
 from scfe_joint.families.common.linear_family import LinearFamily, LinearScorer, LocalPart
@@ -26,10 +26,10 @@ from scfe_joint.families.wide.shares.top_model import (
     blank_top_inputs,
 )
 from scfe_joint.families.wide.shares.top_model_training import TopTraining
-from scfe_joint.model.monotone_effects import effects_of
-from scfe_joint.model.predictor import Examples, Scorer
-from scfe_joint.model.shares.link_function import logit_count
-from scfe_mpc.engine import Engine, Owner
+from scfe_joint.model.monotonicity_rules import effects_of
+from scfe_joint.model.predictor_interfaces import Examples, Scorer
+from scfe_joint.model.shares.logits_to_outputs import logit_count
+from scfe_mpc.engine_interface import Engine, Owner
 from scfe_mpc.fixed_point import to_fixed, zeros
 
 _ALICE_FEATURES, _BOB_FEATURES, _PRODUCTS = 45, 256, 208

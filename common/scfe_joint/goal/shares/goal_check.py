@@ -7,10 +7,10 @@ from pydantic import Field
 
 from scfe_core.limits import MAX_CLASSES
 from scfe_core.type_aliases import Ints
-from scfe_mpc.engine import Engine
+from scfe_mpc.computation_task import Task
+from scfe_mpc.engine_interface import Engine
 from scfe_mpc.fixed_point import zeros
 from scfe_mpc.ranking.sort_keys import INDEX_BITS
-from scfe_mpc.task import Task
 
 
 class Margins(NamedTuple):

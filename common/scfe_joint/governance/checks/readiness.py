@@ -9,11 +9,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from scfe_core.config.parties import DataPartyConfig
+from scfe_core.config.node_configs import DataPartyConfig
 from scfe_core.errors import ScfeError
 from scfe_core.randomness import random_bytes
-from scfe_core.state.files import writing
-from scfe_core.state.records import Records
+from scfe_core.state.atomic_files import writing
+from scfe_core.state.records_database import Records
 
 _FRESH_SECONDS = 1
 _PROBE_BYTES = 1 << 16

@@ -12,11 +12,12 @@ from scfe_core.randomness import random_bytes
 from scfe_core.type_aliases import Ints
 from scfe_joint.attribution import shapley_values
 from scfe_joint.data.linkage.shares.same_person import SamePerson
-from scfe_joint.families.lookup import predictor_of
-from scfe_joint.jobs.query.computation import Scope, compute_shares
-from scfe_joint.jobs.query.release import Status, pass_release
-from scfe_joint.jobs.query.roles import AliceSide, BobSide, Side
-from scfe_joint.model.storage.store import Model
+from scfe_joint.families.family_by_name import predictor_of
+from scfe_joint.jobs.query.answer_release import Status, pass_release
+from scfe_joint.jobs.query.role_interfaces import AliceSide, BobSide, Side
+from scfe_joint.jobs.query.secure_computation import Scope, compute_shares
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import (
     PROOF_BYTES,
     Attribute,
@@ -29,10 +30,9 @@ from scfe_joint.protocol.messages import (
     Searching,
     pass_ids,
 )
-from scfe_joint.protocol.party import Party
 from scfe_joint.search.candidates.changeable_columns import exchange_changeable
-from scfe_joint.search.disclosure import exchange
 from scfe_joint.search.pool_search import nearest_rows
+from scfe_joint.search.reveal_to_peer import exchange
 from scfe_joint.search.sparse_search import find, open_options
 from scfe_mpc.pseudorandom_stream import KEY_BYTES, Stream
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from scfe_core.type_aliases import Floats, Ints
-from scfe_mpc.engine import Engine
+from scfe_mpc.engine_interface import Engine
 from scfe_mpc.fixed_point import FRACTION_BITS, ONE
 
 _BASE_BITS = 15  # so that a fourth power fits in 61 bits

@@ -9,9 +9,9 @@ import sqlalchemy as sql
 from scfe_core.errors import StateError
 from scfe_core.randomness import random_bytes
 from scfe_core.state.folder import StateFolder
-from scfe_core.state.records import Records
-from scfe_core.state.tables import node
-from scfe_joint.model.storage.store import ID_PATTERN, Model
+from scfe_core.state.records_database import Records
+from scfe_core.state.sql_tables import node
+from scfe_joint.model.storage.model_folder import ID_PATTERN, Model
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from pydantic import StringConstraints
 
 from scfe_core.config.sections.link import Keys
 from scfe_core.randomness import random_bytes
-from scfe_core.state.files import Arrays, load_artifact, save_artifact
-from scfe_core.tables.schema import Column
+from scfe_core.state.atomic_files import Arrays, load_artifact, save_artifact
+from scfe_core.tables.column_encoding import Column
 from scfe_core.tables.table import Field, Table
 from scfe_core.type_aliases import Bools, Floats, Ints, Record
 

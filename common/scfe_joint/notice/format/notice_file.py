@@ -12,17 +12,17 @@ from pydantic import Field
 from scfe_core.config.sections.data import ColumnRule, rule_for, words_for
 from scfe_core.config.sections.study import Candidates
 from scfe_core.errors import InputError
-from scfe_core.tables.schema import ColumnShape
+from scfe_core.tables.column_encoding import ColumnShape
 from scfe_core.type_aliases import Ints, Record
-from scfe_joint.model.outcome import Outcome
-from scfe_joint.notice.format import envelope
+from scfe_joint.model.outcome_encoding import Outcome
+from scfe_joint.notice.format import encrypted_envelope
 from scfe_joint.notice.format.access_code import Code
-from scfe_joint.notice.format.envelope import Cover, Subject
-from scfe_joint.notice.format.facts import PartyFacts, facts_room, fewest_decimals, is_flag
+from scfe_joint.notice.format.encrypted_envelope import Cover, Subject
 from scfe_joint.notice.format.payload import Payload
+from scfe_joint.notice.format.personal_facts import PartyFacts, facts_room, fewest_decimals, is_flag
 from scfe_joint.notice.format.scorecard_payload import DeviceSearch, ScorecardPayload
 from scfe_joint.report.formatting import readable
-from scfe_joint.results import Traffic
+from scfe_joint.result_types import Traffic
 
 AnyPayload = Payload | ScorecardPayload
 SUFFIX = ".notice"
@@ -120,14 +120,16 @@ class Contents(NamedTuple):
 
 
 def sealed_size(shares: AnyPayload, bobs_columns: Sequence[ColumnShape]) -> int:
-    return envelope.part_size(facts_room(bobs_columns), envelope.layout_of(shares._asdict()))
+    return encrypted_envelope.part_size(
+        facts_room(bobs_columns), encrypted_envelope.layout_of(shares._asdict())
+    )
 
 
 def seal(
     code: Code, subject: Subject, facts: PartyFacts, columns: Sequence[ColumnShape], shares: AnyPayload
 ) -> bytes:
     """What Bob sends to Alice: always `sealed_size` bytes, which she cannot tell from random ones."""
-    return envelope.seal_part(code, subject, facts, facts_room(columns), shares._asdict())
+    return encrypted_envelope.seal_part(code, subject, facts, facts_room(columns), shares._asdict())
 
 
 def assemble(sealed: bytes, part: AlicesPart, shares: Mapping[str, Ints], language: str) -> bytes:
@@ -137,12 +139,12 @@ def assemble(sealed: bytes, part: AlicesPart, shares: Mapping[str, Ints], langua
     """
     texts = part.model_dump_json(include={"question", "verdicts", "legal", "wording", "search"})
     room = len(texts.encode()) + part.holding.room + _SPARE_BYTES
-    return envelope.write_file(sealed, part, shares, kind="notice", language=language, room=room)
+    return encrypted_envelope.write_file(sealed, part, shares, kind="notice", language=language, room=room)
 
 
 def unseal(file: bytes, code: Code, name: str) -> Contents:
     """`name` stands for the file in errors."""
-    front, her_record, his_record, sums = envelope.read_file(file, code, name)
+    front, her_record, his_record, sums = encrypted_envelope.read_file(file, code, name)
     if front.kind != "notice":
         raise InputError(f"{name} is sealed, but is not a notice")
     try:
@@ -154,4 +156,4 @@ def unseal(file: bytes, code: Code, name: str) -> Contents:
             return Contents(hers, his, ScorecardPayload.from_sums(sums, outputs, columns, hers.search))
         return Contents(hers, his, Payload.from_sums(sums, outputs, columns))
     except (ValueError, TypeError, IndexError):
-        raise envelope.damaged(name) from None
+        raise encrypted_envelope.damaged(name) from None

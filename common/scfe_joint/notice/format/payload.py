@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from scfe_core.type_aliases import Ints
-from scfe_joint.notice.format.envelope import layout_of
+from scfe_joint.notice.format.encrypted_envelope import layout_of
 from scfe_joint.notice.shares.reason_codes import REASONS
 
 

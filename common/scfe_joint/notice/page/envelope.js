@@ -1,4 +1,4 @@
-// From a file and a code to both parties' records and the sums of their shares, as format/envelope.py does it.
+// From a file and a code to both parties' records and the sums of their shares, as format/encrypted_envelope.py does it.
 
 const FORMAT = "scfe-notice", VERSION = 2, HEAD_LENGTH = 100;
 const ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ", CODE_LENGTH = 28, PRIME = 1021;

@@ -9,7 +9,7 @@ import numpy as np
 from scfe_core.type_aliases import Ints
 from scfe_joint.notice.format.notice_file import Question
 from scfe_joint.notice.format.scorecard_payload import DROPPED_BITS, GAIN_BITS, DeviceSearch, ScorecardPayload
-from scfe_joint.results import Change, Result
+from scfe_joint.result_types import Change, Result
 
 _UNIT = 1 << GAIN_BITS
 _FAR = 1 << 36

@@ -6,12 +6,12 @@ from pydantic import Field
 from scfe_core.limits import MAX_COLUMNS
 from scfe_core.type_aliases import Ints
 from scfe_joint.families.shares.registry import Shape, partial_scores_of
-from scfe_joint.goal.shares.goal_encoding import EncodedGoal, blank_goal, is_any
-from scfe_joint.search.shares.combinations import each_alone
-from scfe_mpc.engine import BOTH, Engine
+from scfe_joint.goal.shares.goal_inequalities import EncodedGoal, blank_goal, is_any
+from scfe_joint.search.shares.combine_changes import each_alone
+from scfe_mpc.computation_task import Task
+from scfe_mpc.engine_interface import BOTH, Engine
 from scfe_mpc.fixed_point import zeros
-from scfe_mpc.ranking.selection import OnShares, leaders
-from scfe_mpc.task import Task
+from scfe_mpc.ranking.oblivious_top_k import OnShares, leaders
 
 REASONS = 4
 QUARTERS = 4

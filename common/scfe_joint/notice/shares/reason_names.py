@@ -5,11 +5,11 @@ from pydantic import Field
 
 from scfe_core.limits import MAX_COLUMNS, MAX_NOTICES_PER_PASS
 from scfe_core.type_aliases import Ints
-from scfe_joint.goal.shares.goal_encoding import is_any
+from scfe_joint.goal.shares.goal_inequalities import is_any
 from scfe_joint.notice.shares.reason_codes import REASONS
-from scfe_mpc.engine import Engine
+from scfe_mpc.computation_task import Task
+from scfe_mpc.engine_interface import Engine
 from scfe_mpc.fixed_point import zeros
-from scfe_mpc.task import Task
 
 
 class ReasonNames(Task):

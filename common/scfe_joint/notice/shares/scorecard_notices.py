@@ -11,16 +11,16 @@ from pydantic import Field, NonNegativeInt
 
 from scfe_core.limits import MAX_COLUMNS, MAX_NOTICES_PER_PASS
 from scfe_core.type_aliases import Ints
-from scfe_joint.families.scorecard.shares.points import ScorecardShape
-from scfe_joint.goal.shares.decision import meets_goal
+from scfe_joint.families.scorecard.shares.score_points import ScorecardShape
+from scfe_joint.goal.shares.decision_check import meets_goal
 from scfe_joint.goal.shares.goal_check import Margins, no_margins
-from scfe_joint.model.shares.link_function import class_weights
-from scfe_joint.model.shares.partial_scores import LOGIT_BITS, STORED_BITS
+from scfe_joint.model.shares.candidate_scorer_interface import LOGIT_BITS, STORED_BITS
+from scfe_joint.model.shares.logits_to_outputs import class_weights
 from scfe_joint.notice.shares.reason_codes import LEAST_SHARE, REASONS
-from scfe_mpc.engine import BOTH, Engine, Owner
+from scfe_mpc.computation_task import Task
+from scfe_mpc.engine_interface import BOTH, Engine, Owner
 from scfe_mpc.fixed_point import FRACTION_BITS, matmul, zeros
-from scfe_mpc.ranking.selection import OnShares, leaders
-from scfe_mpc.task import Task
+from scfe_mpc.ranking.oblivious_top_k import OnShares, leaders
 
 SETTINGS = 12
 """Of each action."""

@@ -7,19 +7,19 @@ from typing import NamedTuple
 from pydantic import Field
 
 from scfe_core.limits import MAX_COLUMNS
-from scfe_core.structure.relations.bound_relations import (
+from scfe_core.structure.relations.relation_checks import (
     BoundRelation,
     OneHot,
     Pairing,
     bind,
     merge_overlapping,
 )
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.parsing.protected_columns import is_age, is_protected
-from scfe_core.tables.schema import Schema
 from scfe_core.wire.frames import Message
 from scfe_joint.model.metadata import Setup
-from scfe_joint.model.storage.store import Model
-from scfe_joint.protocol.party import Party
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.protocol.job_context import Party
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.plausibility.population_statistics import Population
 

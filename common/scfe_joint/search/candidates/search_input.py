@@ -9,21 +9,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scfe_core.config.sections.study import Search
-from scfe_core.tables.schema import Schema
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.type_aliases import Bools, Floats, Ints
-from scfe_core.wire.fixed_time import fixed_time
-from scfe_joint.model.predictor import Scorer
-from scfe_joint.model.storage.store import Model
-from scfe_joint.search.candidates.costs import losses
-from scfe_joint.search.candidates.value_grids import Move, moves
+from scfe_core.wire.timing_padding import fixed_time
+from scfe_joint.model.predictor_interfaces import Scorer
+from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.search.candidates.change_costs import losses
+from scfe_joint.search.candidates.proposed_values import Move, moves
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.constraints.feasible_set import FeasibleSet
 from scfe_joint.search.plausibility.out_of_distribution import OutlierTest
 from scfe_joint.search.plausibility.population_statistics import Population
-from scfe_joint.search.shares.combinations import LOSS_BITS, CandidateInputs
-from scfe_joint.search.shares.move_sets import STEPS, MoveSets
+from scfe_joint.search.shares.candidate_layout import STEPS, MoveSets
+from scfe_joint.search.shares.combine_changes import LOSS_BITS, CandidateInputs
 from scfe_joint.training.model_warnings import only_guesses
-from scfe_mpc.engine import Owner
+from scfe_mpc.engine_interface import Owner
 from scfe_mpc.fixed_point import to_fixed
 
 _LOSS_FRACTION_BITS = 12

@@ -8,16 +8,16 @@ from typing import Literal, Self
 
 import numpy as np
 
-from scfe_core.config.formulas import parse
-from scfe_core.config.parties import DataPartyConfig
+from scfe_core.config.formula_parser import parse
+from scfe_core.config.node_configs import DataPartyConfig
 from scfe_core.config.sections.data import ColumnRule
 from scfe_core.config.sections.knock_outs import KnockOutRule
 from scfe_core.errors import InputError
-from scfe_core.structure.config_values import cells_of, codes_of, number_of, step_of
+from scfe_core.structure.config_value_parsing import cells_of, codes_of, number_of, step_of
 from scfe_core.structure.knock_outs import KnockOuts
-from scfe_core.structure.relations.bound_relations import merge_overlapping, relation_in
+from scfe_core.structure.relations.relation_checks import merge_overlapping, relation_in
+from scfe_core.tables.column_encoding import Relation
 from scfe_core.tables.parsing.protected_columns import is_advised
-from scfe_core.tables.schema import Relation
 from scfe_core.tables.table import Field, Table
 from scfe_core.type_aliases import Bools, Floats
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from scfe_core.structure.relations.bound_relations import (
+from scfe_core.structure.relations.relation_checks import (
     Arithmetic,
     BoundRelation,
     Computed,
@@ -14,7 +14,7 @@ from scfe_core.structure.relations.bound_relations import (
     bind,
     merge_overlapping,
 )
-from scfe_core.tables.schema import Column, Schema
+from scfe_core.tables.column_encoding import Column, Schema
 from scfe_core.type_aliases import Bools, Floats
 from scfe_joint.search.constraints.column_rules import Limit, Rules
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scfe_core.tables.schema import Schema
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.type_aliases import Bools, Floats, Ints
 
 _ROWS, _RIDGE, _CACHED_TESTS = 4096, 20.0, 32

@@ -5,18 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
-from scfe_core.structure.detection.column_pairs import (
+from scfe_core.structure.detection.near_copies_and_gaps import (
     NEAR_COPY,
     is_graded_by,
     minimum_differences,
     rank_correlations,
 )
-from scfe_core.structure.relations.bound_relations import bind, merge_overlapping
-from scfe_core.tables.schema import Schema
+from scfe_core.structure.relations.relation_checks import bind, merge_overlapping
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.type_aliases import Floats
-from scfe_joint.model.storage.store import Model
-from scfe_joint.search.plausibility.distributions import Distribution
+from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.search.plausibility.out_of_distribution import Regressions
+from scfe_joint.search.plausibility.plausible_steps import Distribution
 
 _SYNTHETIC_ROWS, _COUNTED_ROWS, _PAIRED_ROWS = 2048, 20_000, 5_000
 _CACHED_MODELS = 8

@@ -6,10 +6,10 @@ from pydantic import Field
 from scfe_core.limits import MAX_CLASSES, MAX_COLUMNS, MAX_K
 from scfe_core.type_aliases import Ints
 from scfe_joint.search.shares.pruning import OPTION_KEY_BITS
-from scfe_mpc.engine import Engine
+from scfe_mpc.computation_task import Task
+from scfe_mpc.engine_interface import Engine
 from scfe_mpc.fixed_point import zeros
-from scfe_mpc.ranking.selection import OnShares, leaders
-from scfe_mpc.task import Task
+from scfe_mpc.ranking.oblivious_top_k import OnShares, leaders
 
 
 class OptionOrder(Task):

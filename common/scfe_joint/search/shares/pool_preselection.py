@@ -5,11 +5,11 @@ from pydantic import Field
 
 from scfe_core.limits import MAX_K
 from scfe_core.type_aliases import Ints
-from scfe_mpc.engine import Engine
+from scfe_mpc.computation_task import Task
+from scfe_mpc.engine_interface import Engine
 from scfe_mpc.fixed_point import zeros
-from scfe_mpc.ranking.selection import OnShares, precedes, smallest
+from scfe_mpc.ranking.oblivious_top_k import OnShares, precedes, smallest
 from scfe_mpc.ranking.sort_keys import FAULT, INDEX_BITS, KEY_BITS
-from scfe_mpc.task import Task
 
 SIGNATURE_BITS = 2 * INDEX_BITS
 _SHORTLIST_PER_WINNER = 3

@@ -7,13 +7,13 @@ from pydantic import Field
 
 from scfe_core.limits import MAX_CLASSES, MAX_COLUMNS, MAX_K
 from scfe_core.type_aliases import Ints
-from scfe_joint.goal.shares.goal_encoding import EncodedGoal, blank_goal, is_any
-from scfe_joint.search.shares.combinations import KEY_BITS, Finalists, best_avoiding
-from scfe_joint.search.shares.move_sets import LARGEST_SET
-from scfe_mpc.engine import Engine
+from scfe_joint.goal.shares.goal_inequalities import EncodedGoal, blank_goal, is_any
+from scfe_joint.search.shares.candidate_layout import LARGEST_SET
+from scfe_joint.search.shares.combine_changes import KEY_BITS, Finalists, best_avoiding
+from scfe_mpc.computation_task import Task
+from scfe_mpc.engine_interface import Engine
 from scfe_mpc.fixed_point import zeros
-from scfe_mpc.ranking.selection import OnShares, precedes
-from scfe_mpc.task import Task
+from scfe_mpc.ranking.oblivious_top_k import OnShares, precedes
 
 _LEAST_SHARE, _LEAST_SHARE_OF_CHANCE = 10, 18
 """Undoing a change must lose a tenth of the gain. A probability levels off, which hides part of what the last

@@ -6,9 +6,9 @@ from pydantic import Field
 from scfe_core.limits import MAX_CATEGORIES
 from scfe_core.type_aliases import Ints
 from scfe_joint.model.shares.softmax import maxima
-from scfe_mpc.engine import Engine
+from scfe_mpc.computation_task import Task
+from scfe_mpc.engine_interface import Engine
 from scfe_mpc.fixed_point import FRACTION_BITS, ONE, to_fixed, zeros
-from scfe_mpc.task import Task
 
 MAX_SCORED_ROWS = 20_000
 FEWEST_FOR_A_COLUMN = 20

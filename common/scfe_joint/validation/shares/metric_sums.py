@@ -13,12 +13,12 @@ from pydantic import Field
 from scfe_core.limits import MAX_CLASSES, MAX_IDS_PER_REQUEST
 from scfe_core.type_aliases import Ints
 from scfe_joint.goal.shares.goal_check import Margins, no_margins
-from scfe_joint.goal.shares.goal_encoding import is_any
+from scfe_joint.goal.shares.goal_inequalities import is_any
 from scfe_joint.model.shares.softmax import maxima, reciprocals
-from scfe_mpc.engine import Engine
+from scfe_mpc.computation_task import Task
+from scfe_mpc.engine_interface import Engine
 from scfe_mpc.fixed_point import FRACTION_BITS, ONE, zeros
 from scfe_mpc.ranking.sorting import Sorted
-from scfe_mpc.task import Task
 
 FEWEST = 30
 MOST_GROUPS = 12

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from scfe_core.randomness import random_bits, random_bytes
-from scfe_core.wire.link import Link
+from scfe_core.wire.peer_link import Link
 
 POINTS = "curve points"
 _CURVE = ec.SECP256R1()

@@ -3,8 +3,8 @@
 import pytest
 
 from scfe_core.errors import TrainingError
-from scfe_joint.families.deep.shares import split_net
-from scfe_mpc.dealer.protocols import SharedEngine
+from scfe_joint.families.deep.shares import split_net_training
+from scfe_mpc.dealer.engine_with_dealer import SharedEngine
 from tests.support.rehearsals import in_threads, people, quick_rehearsal
 
 NETWORK = {"layers": [4], "epochs": 3, "batch_size": 32}
@@ -16,9 +16,9 @@ NETWORK = {"layers": [4], "epochs": 3, "batch_size": 32}
 )
 def test_each_cause_fails_prepare_with_the_same_one_bit(tmp_path, monkeypatch, cause):
     """The model's labels are Alice's, and the generator's are Bob's."""
-    is_sound = split_net._is_sound
+    is_sound = split_net_training._is_sound
     monkeypatch.setattr(
-        split_net, "_is_sound", lambda *own: is_sound(*own) * int(own[1].label_owner != cause)
+        split_net_training, "_is_sound", lambda *own: is_sound(*own) * int(own[1].label_owner != cause)
     )
     opened, real_open = [], SharedEngine.open
 
@@ -27,7 +27,7 @@ def test_each_cause_fails_prepare_with_the_same_one_bit(tmp_path, monkeypatch, c
         return real_open(engine, share, purpose, *to)
 
     monkeypatch.setattr(SharedEngine, "open", noting)
-    monkeypatch.setattr(split_net, "LOWEST_SCORE", 2 if cause == "score" else -3)
+    monkeypatch.setattr(split_net_training, "LOWEST_SCORE", 2 if cause == "score" else -3)
     study = {"network": NETWORK, "generator_network": NETWORK, "synthetic_rows": 100}
     policy = {"policy": {"allow_validation": False}}
     rehearsal = quick_rehearsal(tmp_path, people(200), study=study, bob_settings=policy)

@@ -7,13 +7,13 @@ import pytest
 from scfe_core.state.folder import StateFolder
 from scfe_joint.families.deep import family
 from scfe_joint.families.deep.family import model_layout
-from scfe_joint.families.deep.plain import PlainNet
-from scfe_joint.families.deep.sealed import SealedNet
-from scfe_joint.families.deep.shares import split_net
-from scfe_joint.model.predictor import Examples
+from scfe_joint.families.deep.plain_split_net import PlainNet
+from scfe_joint.families.deep.secret_shared_split_net import SealedNet
+from scfe_joint.families.deep.shares import split_net_training
+from scfe_joint.model.predictor_interfaces import Examples
 from scfe_joint.model.shares.sgd_schedule import Schedule
-from scfe_joint.training import steps, synthetic_columns
-from scfe_mpc.engine import BOTH, ClearEngine
+from scfe_joint.training import synthetic_columns, train_model_and_generator
+from scfe_mpc.engine_interface import BOTH, ClearEngine
 from scfe_mpc.fixed_point import from_fixed
 from tests.support.rehearsals import in_threads, people, quick_rehearsal
 
@@ -25,7 +25,7 @@ STUDY = {"network": STILL, "generator_network": STILL, "synthesizer_epochs": 1, 
 def any_score_passes():
     """An untrained network may score so badly, by chance, that it counts as diverged."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(split_net, "LOWEST_SCORE", -(2**20))
+        patch.setattr(split_net_training, "LOWEST_SCORE", -(2**20))
         yield
 
 
@@ -74,7 +74,7 @@ def test_alices_draws_repeat_in_a_resumed_model_and_in_no_other(tmp_path, monkey
             noise.append(private.words(8).tolist())
         return synthetic_columns.draw_columns(net, engine, setup, synthetic, scores, private, tick)
 
-    monkeypatch.setattr(steps, "draw_columns", draw_columns)
+    monkeypatch.setattr(train_model_and_generator, "draw_columns", draw_columns)
     rehearsal = rehearse(tmp_path, "plain")
     with in_threads(rehearsal) as alice:
         alice.promote(alice.prepare().model)

@@ -7,16 +7,16 @@ from sklearn.metrics import r2_score
 
 from scfe_core.config.sections.study import Network
 from scfe_core.errors import InputError, TrainingError
-from scfe_core.tables.schema import Schema
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.table import Field, Table
-from scfe_joint.families.deep.plain import PlainNet
-from scfe_joint.families.deep.sealed import SealedNet
+from scfe_joint.families.deep.plain_split_net import PlainNet
+from scfe_joint.families.deep.secret_shared_split_net import SealedNet
 from scfe_joint.families.deep.shares.network_layout import Layout
-from scfe_joint.model.outcome import Outcome
-from scfe_joint.model.predictor import Examples
+from scfe_joint.model.outcome_encoding import Outcome
+from scfe_joint.model.predictor_interfaces import Examples
 from scfe_joint.model.shares.output_heads import Head
 from scfe_joint.model.shares.sgd_schedule import GRADIENT_LIMIT, MOMENTUM, Schedule
-from scfe_mpc.engine import BOTH, ClearEngine
+from scfe_mpc.engine_interface import BOTH, ClearEngine
 from scfe_mpc.fixed_point import from_fixed
 from scfe_mpc.pseudorandom_stream import Stream
 from tests.support.shares import run_with_helper

@@ -5,13 +5,13 @@ import pytest
 
 from scfe import Alice, Rehearsal, open_notice, person_code
 from scfe_core.config.loading import load_config
-from scfe_core.config.parties import AliceConfig, BobConfig
+from scfe_core.config.node_configs import AliceConfig, BobConfig
 from scfe_core.errors import InputError
 from scfe_joint.families.common.shares.ensemble_training import Prior
 from scfe_joint.families.scorecard.family import Scorecard
-from scfe_joint.model.predictor import Examples
-from scfe_joint.model.shares.partial_scores import LOGIT_BITS, STORED_BITS
-from scfe_mpc.engine import BOTH, ClearEngine
+from scfe_joint.model.predictor_interfaces import Examples
+from scfe_joint.model.shares.candidate_scorer_interface import LOGIT_BITS, STORED_BITS
+from scfe_mpc.engine_interface import BOTH, ClearEngine
 from scfe_mpc.fixed_point import from_fixed
 from tests.support.rehearsals import BOBS_COLUMNS, edit_config, in_threads, people
 from tests.support.shares import run_as_pair, run_shared

@@ -19,8 +19,8 @@ from scfe_joint.families.wide.shares.top_model import (
     TopShape,
 )
 from scfe_joint.families.wide.shares.top_model_training import TopTraining
-from scfe_joint.model.predictor import Examples
-from scfe_joint.model.shares.partial_scores import STORED_BITS
+from scfe_joint.model.predictor_interfaces import Examples
+from scfe_joint.model.shares.candidate_scorer_interface import STORED_BITS
 from scfe_mpc.fixed_point import from_fixed, to_fixed, zeros
 from tests.support.wide import Watchful, fitted, schema_of
 

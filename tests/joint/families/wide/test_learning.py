@@ -5,8 +5,8 @@ from scipy.special import expit
 from sklearn.metrics import r2_score
 
 from scfe_core.limits import MAX_CLASSES, MAX_COLUMNS
-from scfe_joint.model.monotone_effects import Effect
-from scfe_joint.model.shares.partial_scores import MEMBERS
+from scfe_joint.model.monotonicity_rules import Effect
+from scfe_joint.model.shares.candidate_scorer_interface import MEMBERS
 from tests.support.wide import fitted
 
 

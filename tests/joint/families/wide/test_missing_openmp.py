@@ -3,7 +3,7 @@
 import pytest
 
 from scfe_core.errors import InputError
-from scfe_core.structure.relations import existing_models
+from scfe_core.structure.relations import onnx_and_lightgbm
 
 
 def test_the_error_says_what_to_install(monkeypatch):
@@ -11,6 +11,6 @@ def test_the_error_says_what_to_install(monkeypatch):
         if name == "lightgbm":
             raise OSError("Library not loaded: @rpath/libomp.dylib")
 
-    monkeypatch.setattr(existing_models, "import_module", import_module)
+    monkeypatch.setattr(onnx_and_lightgbm, "import_module", import_module)
     with pytest.raises(InputError, match="brew install libomp"):
-        existing_models.load_lightgbm()
+        onnx_and_lightgbm.load_lightgbm()

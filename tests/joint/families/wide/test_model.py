@@ -14,8 +14,8 @@ from scfe import Alice, InputError, PeerError, Rehearsal
 from scfe_core.config.sections.study import Study
 from scfe_core.state.folder import StateFolder
 from scfe_joint.data.own_table import read_own_table
-from scfe_joint.families.lookup import family_named
-from scfe_joint.model.monotone_effects import kept_effects
+from scfe_joint.families.family_by_name import family_named
+from scfe_joint.model.monotonicity_rules import kept_effects
 from scripts.benchmarks.clear import train
 from tests.support.rehearsals import BOBS_COLUMNS, edit_config, in_threads, people
 

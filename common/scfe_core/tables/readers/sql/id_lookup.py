@@ -18,7 +18,7 @@ from pydantic import TypeAdapter
 
 from scfe_core.config.sections.data import DataSource
 from scfe_core.limits import MAX_ROWS
-from scfe_core.tables.cell_texts import cell_text
+from scfe_core.tables.values_to_text import cell_text
 
 _Key = tuple[Any, ...]
 _PARTS_AT_ONCE = 400

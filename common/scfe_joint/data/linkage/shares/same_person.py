@@ -10,9 +10,9 @@ from pydantic import Field
 
 from scfe_core.limits import MAX_IDS_PER_REQUEST
 from scfe_core.type_aliases import Ints
-from scfe_mpc.engine import Engine
+from scfe_mpc.computation_task import Task
+from scfe_mpc.engine_interface import Engine
 from scfe_mpc.fixed_point import zeros
-from scfe_mpc.task import Task
 
 HASH_BITS = 56
 

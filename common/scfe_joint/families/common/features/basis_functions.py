@@ -11,10 +11,10 @@ from typing import Self
 
 import numpy as np
 
-from scfe_core.tables.schema import Schema
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.text_normalisation import fold
 from scfe_core.type_aliases import Bools, Floats, Ints
-from scfe_joint.model.monotone_effects import Effect
+from scfe_joint.model.monotonicity_rules import Effect
 
 _MOST_KNOTS, _FEWEST_KNOTS, _KNOTS_IN_ALL = 32, 5, 1024
 _MOST_ONE_WAY_RAMPS = 8

@@ -24,11 +24,11 @@ from scfe_joint.families.common.shares.ridge_solver import (
     descend,
 )
 from scfe_joint.model.shares import softmax
-from scfe_joint.model.shares.link_function import class_weights, logit_count
-from scfe_joint.model.shares.partial_scores import MEMBERS, STORED_BITS
-from scfe_mpc.engine import Engine, Masked
+from scfe_joint.model.shares.candidate_scorer_interface import MEMBERS, STORED_BITS
+from scfe_joint.model.shares.logits_to_outputs import class_weights, logit_count
+from scfe_mpc.engine_interface import Engine, Masked
 from scfe_mpc.fixed_point import FRACTION_BITS, ONE, matmul, to_fixed, zeros
-from scfe_mpc.ranking.selection import OnShares, best_of_each
+from scfe_mpc.ranking.oblivious_top_k import OnShares, best_of_each
 
 MAX_TOP_ROWS = 50_000
 """A few hundred weights gain little from more, and the memory grows with them."""

@@ -25,9 +25,9 @@ from scfe_joint.families.common.shares.ridge_solver import (
     descend,
 )
 from scfe_joint.model.shares.softmax import maxima
-from scfe_mpc.engine import Engine, Masked, Owner
+from scfe_mpc.computation_task import Task
+from scfe_mpc.engine_interface import Engine, Masked, Owner
 from scfe_mpc.fixed_point import FRACTION_BITS, ONE, matmul, zeros
-from scfe_mpc.task import Task
 
 MOST_FEATURES = 512
 CHUNK_ROWS = 4096

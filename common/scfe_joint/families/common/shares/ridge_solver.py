@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Final, NamedTuple
 
 from scfe_core.type_aliases import Ints
-from scfe_mpc.engine import Engine, Masked
+from scfe_mpc.engine_interface import Engine, Masked
 from scfe_mpc.fixed_point import to_fixed
 
 FEATURE_LIMIT = 32

@@ -15,7 +15,7 @@ from scfe_core.config.sections.study import Layers
 from scfe_core.limits import MAX_CATEGORIES, MAX_COLUMNS, MAX_WIDTH
 from scfe_core.type_aliases import Bools, Floats, Ints, Record
 from scfe_joint.model.shares.output_heads import Head, spans_of
-from scfe_mpc.engine import Owner
+from scfe_mpc.engine_interface import Owner
 from scfe_mpc.pseudorandom_stream import Stream
 
 Array = TypeVar("Array", bound=NDArray[Any])

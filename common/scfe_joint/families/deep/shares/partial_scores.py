@@ -4,10 +4,10 @@ import numpy as np
 
 from scfe_core.type_aliases import Ints
 from scfe_joint.families.deep.shares.network_layout import Layout
-from scfe_joint.families.deep.shares.split_net import upper_layers
-from scfe_joint.model.shares.link_function import logit_count
-from scfe_joint.model.shares.partial_scores import LOGIT_BITS, PartialScores
-from scfe_mpc.engine import Engine, Owner
+from scfe_joint.families.deep.shares.split_net_training import upper_layers
+from scfe_joint.model.shares.candidate_scorer_interface import LOGIT_BITS, PartialScores
+from scfe_joint.model.shares.logits_to_outputs import logit_count
+from scfe_mpc.engine_interface import Engine, Owner
 from scfe_mpc.fixed_point import FRACTION_BITS, matmul
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from scfe_core.type_aliases import Ints
-from scfe_joint.families.scorecard.shares.points import ScorecardShape
-from scfe_joint.model.shares.partial_scores import PartialScores
-from scfe_mpc.engine import Engine, Owner
+from scfe_joint.families.scorecard.shares.score_points import ScorecardShape
+from scfe_joint.model.shares.candidate_scorer_interface import PartialScores
+from scfe_mpc.engine_interface import Engine, Owner
 from scfe_mpc.fixed_point import FRACTION_BITS
 
 

@@ -11,11 +11,11 @@ from pydantic import Field
 
 from scfe_core.type_aliases import Ints, Tick
 from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS, MemberTraining, Prior, no_prior
-from scfe_joint.families.scorecard.shares.points import ScorecardShape
-from scfe_joint.model.shares.partial_scores import MEMBERS, STORED_BITS
-from scfe_mpc.engine import BOTH, Engine, Masked, Owner
+from scfe_joint.families.scorecard.shares.score_points import ScorecardShape
+from scfe_joint.model.shares.candidate_scorer_interface import MEMBERS, STORED_BITS
+from scfe_mpc.computation_task import Task
+from scfe_mpc.engine_interface import BOTH, Engine, Masked, Owner
 from scfe_mpc.fixed_point import matmul, zeros
-from scfe_mpc.task import Task
 
 STRENGTHS = (256, 128, 64, 32, 16, 8, 4, 1)
 """Each stage's penalty. All are whole multiples of the last."""

@@ -4,8 +4,8 @@ import numpy as np
 
 from scfe_core.type_aliases import Ints
 from scfe_joint.families.wide.shares.top_model import FACTORS, TopShape, spread
-from scfe_joint.model.shares.partial_scores import MEMBERS, PartialScores
-from scfe_mpc.engine import Engine, Owner
+from scfe_joint.model.shares.candidate_scorer_interface import MEMBERS, PartialScores
+from scfe_mpc.engine_interface import Engine, Owner
 from scfe_mpc.fixed_point import matmul
 
 

@@ -14,11 +14,11 @@ from pydantic import Field
 
 from scfe_core.limits import MAX_CLASSES
 from scfe_core.type_aliases import Ints, Record
-from scfe_joint.model.shares.link_function import class_weights, logit_count
-from scfe_joint.model.shares.partial_scores import MEMBERS, STORED_BITS
-from scfe_mpc.engine import BOTH, Engine, Owner
+from scfe_joint.model.shares.candidate_scorer_interface import MEMBERS, STORED_BITS
+from scfe_joint.model.shares.logits_to_outputs import class_weights, logit_count
+from scfe_mpc.computation_task import Task
+from scfe_mpc.engine_interface import BOTH, Engine, Owner
 from scfe_mpc.fixed_point import FRACTION_BITS, matmul, zeros
-from scfe_mpc.task import Task
 
 FACTORS = 32
 ALICE_FACTOR_BITS = 9

@@ -6,10 +6,10 @@ from pydantic import Field
 from scfe_core.type_aliases import Ints, Tick
 from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS, MemberTraining, Prior, no_prior
 from scfe_joint.families.wide.shares.top_model import FACTORS, TopInputs, TopShape, blank_top_inputs
-from scfe_joint.model.shares.partial_scores import MEMBERS
-from scfe_mpc.engine import Engine, Masked
+from scfe_joint.model.shares.candidate_scorer_interface import MEMBERS
+from scfe_mpc.computation_task import Task
+from scfe_mpc.engine_interface import Engine, Masked
 from scfe_mpc.fixed_point import zeros
-from scfe_mpc.task import Task
 
 _STRENGTHS_FOR_NUMBERS = (64, 16, 8, 4, 1, 0.25)
 _STRENGTHS_FOR_CLASSES = (128, 48, 20, 8, 3, 1)
