@@ -316,7 +316,7 @@ class Alice:
             run_maintenance(self.config)
 
     def _job(
-        self, request: messages.Request, protection: Protection = "sealed", rows: int | None = None
+        self, request: messages.JobRequest, protection: Protection = "sealed", rows: int | None = None
     ) -> AbstractContextManager[Party]:
         if protection == "plain":
             if self.config.study.protection != "plain":
@@ -331,7 +331,7 @@ class Alice:
         protection = model.setup.preparation.protection if model and runs_model else "sealed"
 
         @contextmanager
-        def connect(request: messages.Request) -> Iterator[Party]:
+        def connect(request: messages.JobRequest) -> Iterator[Party]:
             with self._job(request, protection) as party, entries.attempt():
                 yield party
 

@@ -17,9 +17,9 @@ from scfe_core.wire.tls import Endpoint, contact
 from scfe_joint.protocol.control_messages import Finished
 from scfe_joint.protocol.engine_selection import Backend
 from scfe_joint.protocol.job_context import Party, Reporter
-from scfe_joint.protocol.messages import Request, Standby
+from scfe_joint.protocol.messages import JobRequest, Standby
 
-Connect = Callable[[Request], AbstractContextManager[Party]]
+Connect = Callable[[JobRequest], AbstractContextManager[Party]]
 """Opens the job for a request. Alice checks all that she can before, since an error tells Bob something."""
 _Job = tuple[Party, ExitStack]
 _GRACE_SECONDS = 3
@@ -66,7 +66,7 @@ class Connector:
         self.backend.close()
 
     @contextmanager
-    def job(self, request: Request, rows: int | None = None) -> Iterator[Party]:
+    def job(self, request: JobRequest, rows: int | None = None) -> Iterator[Party]:
         if objection := self.backend.objection(request, rows):
             raise InputError(*objection)
         spare = self._spare
@@ -81,10 +81,10 @@ class Connector:
                 party.peer.send(self._addressed(request))
             yield party
 
-    def _addressed(self, request: Request) -> Request:
+    def _addressed(self, request: JobRequest) -> JobRequest:
         return request.model_copy(update={"has_helper": self._config.has_helper})
 
-    def _dial(self, request: Request) -> _Job:
+    def _dial(self, request: JobRequest) -> _Job:
         session_id, patience = random_bytes(16, "session"), self._config.timeout
         with ExitStack() as stack:
             session = stack.enter_context(Session(patience, self._observer))

@@ -32,7 +32,7 @@ from scfe_joint.protocol import messages
 from scfe_joint.protocol.control_messages import Finished, Probe
 from scfe_joint.protocol.engine_selection import Backend, disagreement
 from scfe_joint.protocol.job_context import Party
-from scfe_joint.protocol.messages import Query, ReadinessProbe, ReadinessReply, Request, Standby
+from scfe_joint.protocol.messages import JobRequest, Query, ReadinessProbe, ReadinessReply, Standby
 
 _MAINTENANCE_SECONDS = 3600
 _CACHED_MODELS = 3
@@ -105,12 +105,12 @@ class Bob:
                 self._dispatch(joined(), gate, request)
         log.info("%s %s on model %s is done", action, gate.request, gate.model)
 
-    def _check_backend(self, request: Request) -> None:
+    def _check_backend(self, request: JobRequest) -> None:
         objection = disagreement(alice_has_helper=request.has_helper, bob_has_helper=self._config.has_helper)
         if objection := objection or self._backend.objection(request):
             raise RefusalError(*objection)
 
-    def _dispatch(self, party: Party, gate: PolicyGate, request: Request) -> None:
+    def _dispatch(self, party: Party, gate: PolicyGate, request: JobRequest) -> None:
         gate.model = getattr(request, "model", None)
         match request:
             case Query():
@@ -129,7 +129,7 @@ class Bob:
                 with self._records.models_lock(party.session.check):
                     self._dispatch_alone(party, gate, request)
 
-    def _dispatch_alone(self, party: Party, gate: PolicyGate, request: Request) -> None:
+    def _dispatch_alone(self, party: Party, gate: PolicyGate, request: JobRequest) -> None:
         match request:
             case messages.Prepare():
                 prepare.prepare(party, gate, request)
@@ -158,11 +158,11 @@ class Bob:
         return self._cached_model(model_id, model.revision)
 
 
-def _receive_request(alice: Link) -> Request:
+def _receive_request(alice: Link) -> JobRequest:
     return alice.receive(next((kind for kind in messages.REQUESTS if alice.next_is(kind)), messages.Predict))
 
 
-def _action(request: Request) -> str:
+def _action(request: JobRequest) -> str:
     is_live = isinstance(request, Query) and request.is_live_without_consent
     return "live " * is_live + type(request).__name__.removesuffix("Request").lower()
 

@@ -13,7 +13,7 @@ from scfe_core.wire.tls import Endpoint, contact
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.protocol.control_messages import Finished
 from scfe_joint.protocol.job_context import Party, Reporter, silently
-from scfe_joint.protocol.messages import Prepare, Request
+from scfe_joint.protocol.messages import JobRequest, Prepare
 from scfe_mpc.dealer.engine_with_dealer import SharedEngine
 from scfe_mpc.engine_interface import Owner
 from scfe_mpc.ranking.mpyc_relay import Workers
@@ -49,7 +49,7 @@ class Backend:
         yield Party(side, config, self._state, session, engine, self._workers, reporter)
         helper.send(Finished())
 
-    def objection(self, request: Request, rows: int | None = None) -> Objection | None:
+    def objection(self, request: JobRequest, rows: int | None = None) -> Objection | None:
         """Why the job cannot be done without a helper. `rows` is how many people it might train on."""
         if self._helper:
             return None

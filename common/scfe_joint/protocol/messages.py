@@ -44,18 +44,18 @@ class ReadinessReply(Message):
     is_ready: bool
 
 
-class Request(Message):
+class JobRequest(Message):
     """The first message of a job."""
 
     has_helper: bool = True
     """Whether Alice's config names one. Bob refuses unless his agrees."""
 
 
-class Standby(Request):
+class Standby(JobRequest):
     """Both join the job now, and its request comes when there is one, or else `Finished`."""
 
 
-class Prepare(Request):
+class Prepare(JobRequest):
     preparation: Preparation
     new_model: ModelId
     old_model: ModelId | None
@@ -93,12 +93,12 @@ class BobColumns(Message):
     columns: Shapes = Field(min_length=1)
 
 
-class Refresh(Request):
+class Refresh(JobRequest):
     model: ModelId
     alignment: AlignmentId
 
 
-class LinkRequest(Request):
+class LinkRequest(JobRequest):
     """Aligns the tables, only to count the matches."""
 
 
@@ -106,11 +106,11 @@ class Ready(Message):
     """Bob has charged a `refresh` or a `link`, or Alice has accepted her new rows."""
 
 
-class Remove(Request):
+class Remove(JobRequest):
     models: tuple[ModelId, ...] = Field(min_length=1, max_length=1000)
 
 
-class Validate(Request):
+class Validate(JobRequest):
     """The IDs of the newer people follow, if it is about them."""
 
     model: ModelId
@@ -129,7 +129,7 @@ class ReportCode(Message):
     """Only under `allow_inspection`."""
 
 
-class Synthetic(Request):
+class Synthetic(JobRequest):
     model: ModelId
 
 
@@ -139,7 +139,7 @@ class SyntheticFields(Message):
     fields: tuple[table.Field, ...] = Field(max_length=MAX_COLUMNS)
 
 
-class Query(Request):
+class Query(JobRequest):
     model: ModelId
     alignment: AlignmentId | None = None
     """That of Alice's stored rows. Bob answers only from rows of the same one."""
@@ -195,7 +195,7 @@ class Attribute(Query):
     pass
 
 
-class Replay(Request):
+class Replay(JobRequest):
     """Asks again for what Bob released for some answers, whose names follow. The rest are its sizes."""
 
     count: int = Field(ge=1, le=MAX_IDS_PER_REQUEST)
@@ -241,7 +241,7 @@ class Saved(Message):
     """The sender's part is on disk, so the receiver may rely on it."""
 
 
-REQUESTS: tuple[type[Request], ...] = (
+REQUESTS: tuple[type[JobRequest], ...] = (
     Standby,
     LinkRequest,
     Prepare,
