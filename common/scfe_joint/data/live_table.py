@@ -2,7 +2,9 @@
 
 import datetime
 import logging
+import math
 import threading
+import time
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     from scfe_joint.data.linkage.key_hashes_at_query import LiveKeys
 
 _FEWEST_FOR_A_SHIFT = 30
+_SAMPLED_PEOPLE, _SAMPLE_SECONDS = 500, 60
+"""So many rows of a database are compared with the stored ones, this often."""
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +45,7 @@ class _Snapshot:
         from scfe_joint.data.inference_row_reader import RowReader  # Arrow is slow to import
 
         self.key, self.reader, self._model = key, RowReader(model, source), model
+        self._sampled: tuple[float, str | None] = -math.inf, None
 
     @cached_property
     def rows(self) -> "ReadRows":
@@ -52,9 +57,24 @@ class _Snapshot:
 
     @cached_property
     def shift(self) -> str | None:
-        known = self.rows.of(self._model.people.ids)
-        table = known.table.without(self.reader.causes(known))
-        return describe_shift(self._model, table) if len(table.ids) >= _FEWEST_FOR_A_SHIFT else None
+        return self._shift_among(self.rows.of(self._model.people.ids))
+
+    @property
+    def shift_in_a_sample(self) -> str | None:
+        """For a database, where the row of one request cannot show a change of unit."""
+        if time.monotonic() - self._sampled[0] > _SAMPLE_SECONDS:
+            ids = self._model.people.ids
+            sample = ids[:: len(ids) // _SAMPLED_PEOPLE + 1]
+            self._sampled = time.monotonic(), self._shift_among(self.reader.read(sample).of(sample))
+        return self._sampled[1]
+
+    def _shift_among(self, rows: "ReadRows") -> str | None:
+        """Beside the same people's stored rows, so that the choice of people cannot look like a shift."""
+        stored, table = self._model.people, rows.table.without(self.reader.causes(rows))
+        if len(table.ids) < _FEWEST_FOR_A_SHIFT:
+            return None
+        same_people = stored.take([stored.row_of[person] for person in table.ids])
+        return describe_shift(self._model.with_people(same_people), table)
 
 
 class LiveTable:
@@ -80,9 +100,11 @@ class LiveTable:
         return at_time(version[0]) if version else now()
 
     def objection(self, model: Model, *, accept_shift: bool = False) -> str | None:
-        """What `refresh` would refuse. One row of a database cannot show a shift."""
+        """What `refresh` would refuse."""
         ignored = describe_ignored(self._config.columns, model)
-        return ignored or (self._file(model).shift if self._source.path and not accept_shift else None)
+        if ignored or accept_shift:
+            return ignored
+        return self._file(model).shift if self._source.path else self._snapshot(model).shift_in_a_sample
 
     def ids(self, model: Model) -> frozenset[str]:
         """Erased people too, if the table still has them, and those whose rows cannot be read."""

@@ -3,12 +3,14 @@
 import csv
 import json
 import sqlite3
+from contextlib import closing
 
 import pandas as pd
 import pytest
 
 import scfe
 from scfe_core.errors import InputError, PeerError, PeerRefusedError
+from scfe_joint.data import live_table
 from scfe_mpc.psi.cipher import Cipher
 from tests.support.records import ledger_in
 from tests.support.rehearsals import (
@@ -143,6 +145,19 @@ def test_a_table_in_other_units_gets_no_live_answer(rehearsal):
     table.assign(income=table["income"] * 100).to_csv(rehearsal.folder / "bob.csv", index=False)
     with in_threads(rehearsal) as alice, pytest.raises(PeerRefusedError, match="no longer fits"):
         alice.predict("0001", live=True)
+
+
+def test_nor_does_a_database_whose_unit_changes_while_the_node_runs(rehearsal, monkeypatch):
+    monkeypatch.setattr(live_table, "_SAMPLED_PEOPLE", 60)
+    monkeypatch.setattr(live_table, "_SAMPLE_SECONDS", 0)
+    edit_config(rehearsal, "bob", data={"path": None, "url": "sqlite:///bob.db", "table": "people"})
+    with closing(sqlite3.connect(rehearsal.folder / "bob.db", isolation_level=None)) as database:
+        people(200)[["id", *BOBS_COLUMNS]].to_sql("people", database, index=False)
+        with in_threads(rehearsal) as alice:
+            assert alice.predict("0001", live=True)
+            database.execute("UPDATE people SET income = 100 * income")
+            with pytest.raises(PeerRefusedError, match="no longer fits"):
+                alice.predict("0001", live=True)
 
 
 def test_stored_answers_give_their_age_and_warn_of_a_changed_row(rehearsal):
