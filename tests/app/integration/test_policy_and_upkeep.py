@@ -262,7 +262,7 @@ def test_an_interrupted_batch_costs_and_keeps_only_what_was_finished(rehearsal, 
             raise KeyboardInterrupt
 
     ids, report = ["0001", "0002", "0003", "0004"], rehearsal.folder / "report.html"
-    monkeypatch.setattr("scfe_joint.report.terminal.show_json", interrupt)
+    monkeypatch.setattr("scfe_alice.cli.query_runner.show_json", interrupt)
     with in_threads(rehearsal) as alice:
         with pytest.raises(KeyboardInterrupt) as stopped:
             alice.attribute(ids, each=interrupt)
@@ -302,7 +302,7 @@ def test_a_column_that_has_gone_blank_stops_a_refresh_and_the_stored_rows_stay(r
     with in_threads(rehearsal) as alice:
         (before,) = alice.predict("0001")
         edit_table(rehearsal, "alice", lambda table: table.assign(rooms=np.nan))
-        with pytest.raises(InputError, match=r"shifted grossly.*`rooms`"):
+        with pytest.raises(InputError, match=r"no longer fits.*`rooms`"):
             alice.refresh()
         assert alice.predict("0001")[0].prediction == before.prediction
 

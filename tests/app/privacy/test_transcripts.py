@@ -96,8 +96,11 @@ def run(tmp_path_factory, model):
 
 @pytest.fixture(scope="module")
 def other_run(tmp_path_factory, model):
-    """The same shapes, with other cells, other constraints, and a goal that leaves no winner."""
-    columns = {"alice": {"age": {"change": "never"}}, "bob": {"income": {"max": 60, "weight": 3}}}
+    """The same shapes, with other cells, other constraints, and a goal that leaves no winner.
+
+    The same columns may change, since that is told to the peer and sizes the search.
+    """
+    columns = {"alice": {"age": {"min": 30}}, "bob": {"income": {"max": 60, "weight": 3}}}
     return record(tmp_path_factory.mktemp("other"), model, 1, lambda own: own.prediction, columns)
 
 
