@@ -4,7 +4,7 @@
   may enter several products; each mask hides one value only. A value that one party holds whole is masked
   from that party's own key stream, and sent one way.
 - Truncation and sign: open x + r for a uniform r that is also shared bit by bit (an edaBit, Escudero et al.,
-  CRYPTO 2020), and find the borrows of (x + r) - r with the tree in `borrows`, of one to three levels.
+  CRYPTO 2020), and find the borrows of (x + r) - r with the tree in `comparison_circuit`.
 - Bits to numbers: open the bit XOR a coin that is shared both ways (a daBit, Rotaru and Wood, 2019).
 
 Apart from `open`, all that Alice and Bob send each other is covered by a fresh uniform mask.

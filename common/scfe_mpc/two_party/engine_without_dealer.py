@@ -7,7 +7,7 @@
 - Bits to numbers: p XOR q = p + q - 2pq, and p OR q = p + q - pq, with one OT for pq.
 - Gate: (p XOR q) a = pa + q (1 - 2p) a, with one OT for each party's share (CrypTFlow2's multiplexer).
 - Keep and pick: the same, with a vector for a. The lowest bits of a bit's shares are its p and q.
-- Products: each party multiplies its own shares, and `gilboa`, `slots` or `matrices` shares the cross terms.
+- Products: each party multiplies its own shares, and OT or BFV shares the cross terms.
 
 The ranges are those of the helper's engine. A comparison of 64 bits takes about 470 bytes and seven rounds.
 """

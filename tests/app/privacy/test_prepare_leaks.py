@@ -41,8 +41,7 @@ def test_no_score_opens_and_bob_cannot_tell_who_has_an_outcome(tmp_path, study, 
     assert runs[1][1].training_rows + runs[1][1].held_out_rows == lacking.score.notna().sum()
 
     def bobs_view(rehearsal, _, transcript):
-        his = rehearsal._twin().bob
-        stored = type(his)(rehearsal._twin()._states[1], his.id)
+        stored = rehearsal._twin().stored[1]
         frames = [frame for frame in transcript.frames["bob", "alice"] if frame.kind != "Prepare"]
         sizes = [(frame.header, len(frame.body)) for frame in frames]
         return sizes, stored.aligned, stored.trained, stored.generated, stored.rows.training.tolist()

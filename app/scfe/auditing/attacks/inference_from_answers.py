@@ -1,6 +1,6 @@
 """What predictions, decisions, explanations and attributions say about the person who was asked about.
 
-The clear twin gives the answers, since thousands are needed. `twin_check` compares it with the nodes.
+The clear twin gives the answers, since thousands are needed. `compare_with_clear_twin` checks it.
 """
 
 import itertools
