@@ -20,7 +20,7 @@ import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
 from scfe_core.config.loading import load_config
-from scfe_core.config.sections.data import FileFormat
+from scfe_core.config.sections.data_and_columns import FileFormat
 from scfe_core.tables.loading import read_cells
 from scfe_sites.config import DEFAULT_EPSILON, Plan
 from scfe_sites.coordinator.training import SYNTHETIC_ROWS

@@ -23,7 +23,7 @@ import shap
 import yaml
 from sklearn.tree import DecisionTreeClassifier
 
-from scfe_core.config.sections.data import FileFormat
+from scfe_core.config.sections.data_and_columns import FileFormat
 from scfe_core.tables.loading import read_cells
 from scfe_core.type_aliases import Floats
 from scfe_sites.audit.reveal import DELTAS, attack_overfitted

@@ -24,7 +24,7 @@ from scfe_alice.training import model_summaries
 from scfe_alice.validation.result_types import IssuedReport, Validation
 from scfe_core.config.loading import load_config
 from scfe_core.config.node_configs import AliceConfig
-from scfe_core.config.sections.study import Candidates, Protection
+from scfe_core.config.sections.study_and_policy import Candidates, Protection
 from scfe_core.errors import InputError, StateError
 from scfe_core.state.ledger import Ledger
 from scfe_core.state.records_database import Records

@@ -11,8 +11,8 @@ from scfe_alice.goal.goal_to_logits import explanation_inputs
 from scfe_alice.goal.parsing import Target, parse_goal
 from scfe_bob.policy.opt_outs import opted_out
 from scfe_core.config.node_configs import AliceConfig, BobConfig
-from scfe_core.config.sections.data import ColumnRule
-from scfe_core.config.sections.study import Search
+from scfe_core.config.sections.data_and_columns import ColumnRule
+from scfe_core.config.sections.study_and_policy import Search
 from scfe_core.errors import InputError
 from scfe_core.state.records_database import Records
 from scfe_core.tables.column_encoding import Schema
@@ -29,8 +29,8 @@ from scfe_joint.model.predictor_interfaces import Examples
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.registry import open_model
 from scfe_joint.notice.options_and_reasons import reasons
+from scfe_joint.search.candidates.candidates_for_a_person import SearchInput, value_words
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns, advice_rules
-from scfe_joint.search.candidates.search_input import SearchInput, value_words
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.pool_search import Candidates, propose
 from scfe_joint.search.sparse_search import find, in_order

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from scfe_core.errors import InputError
 from scfe_core.state.atomic_files import write_atomically
 from scfe_joint.notice.format.encrypted_envelope import MAX_FILE_BYTES, kind_of
-from scfe_joint.notice.reader import read_notice
+from scfe_joint.notice.open_notice import read_notice
 from scfe_joint.notice.result_types import Notice
 from scfe_joint.notice.viewer_page import viewer_page
 

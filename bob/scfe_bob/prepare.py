@@ -8,7 +8,7 @@ import numpy as np
 
 from scfe_bob.policy.enforcement import PolicyGate
 from scfe_bob.policy.opt_outs import withheld_from
-from scfe_core.config.sections.study import Preparation
+from scfe_core.config.sections.study_and_policy import Preparation
 from scfe_core.errors import RefusalError
 from scfe_core.limits import MIN_TRAINING_ROWS
 from scfe_core.type_aliases import Floats, Ints
@@ -17,8 +17,8 @@ from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.families.family_by_name import family_named
 from scfe_joint.jobs import prepare as job
 from scfe_joint.jobs.alignment import AlignmentInputs, Matching, check_matching, count_links, read_inputs
-from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotonicity_rules import kept_effects, why_unoriented
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.training_step_types import STEPS
 from scfe_joint.protocol.job_context import Party

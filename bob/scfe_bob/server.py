@@ -25,8 +25,8 @@ from scfe_core.wire.tls import Connection, Endpoint
 from scfe_joint.data.own_table import read_own_ids
 from scfe_joint.governance.checks.readiness import Readiness
 from scfe_joint.governance.erasure import run_maintenance
-from scfe_joint.jobs.query.answer_release import run_replay
 from scfe_joint.jobs.query.message_order import run_query
+from scfe_joint.jobs.query.release_and_replay import run_replay
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.protocol import messages
 from scfe_joint.protocol.control_messages import Finished, Probe

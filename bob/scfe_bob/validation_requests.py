@@ -16,7 +16,7 @@ from scfe_joint.jobs.synthetic_export import bobs_synthetic_columns
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import Inspect, Validate
-from scfe_joint.validation.cohorts import Cohorts
+from scfe_joint.validation.held_out_and_newer_people import Cohorts
 
 
 def validate(party: Party, gate: PolicyGate, model: Model, request: Validate) -> None:

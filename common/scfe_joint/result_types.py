@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
 from scfe_core.config.model_families import ModelKind
-from scfe_core.config.sections.study import Candidates, Protection
+from scfe_core.config.sections.study_and_policy import Candidates, Protection
 from scfe_core.type_aliases import Cell, Record
 
 if TYPE_CHECKING:

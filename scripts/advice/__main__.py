@@ -33,7 +33,7 @@ from scfe.evaluation.report.summary_text import advice_grid, as_markdown, figure
 from scfe.rehearsal import Rehearsal
 from scfe_alice.client import Alice
 from scfe_core.cli.console import progress, run
-from scfe_core.config.sections.study import Search
+from scfe_core.config.sections.study_and_policy import Search
 from scfe_core.errors import InputError, StateError
 from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Bools, Floats

@@ -18,7 +18,7 @@ from scfe import Rehearsal
 from scfe.evaluation.evaluated_model import JoinedModel
 from scfe.evaluation.measures.synthetic_fidelity import column_fits, detection_auc, rank_gap
 from scfe_core.cli.console import new_app, run
-from scfe_core.config.sections.data import FileFormat
+from scfe_core.config.sections.data_and_columns import FileFormat
 from scfe_core.limits import MAX_COLUMNS, MAX_ROWS
 from scfe_core.processes.launch import free_addresses, running
 from scripts.benchmarks import protocols as protocol_benchmarks

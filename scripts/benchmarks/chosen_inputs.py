@@ -10,7 +10,7 @@ import pandas as pd
 from scfe.auditing.chosen_inputs.attacks import ATTACKS
 from scfe.auditing.chosen_inputs.measure import measure_chosen_inputs
 from scfe.auditing.chosen_inputs.testbed import PEOPLE, Trial
-from scfe_core.config.sections.study import Policy
+from scfe_core.config.sections.study_and_policy import Policy
 
 EARLIER = Policy(
     require_consent=False,

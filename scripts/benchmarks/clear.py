@@ -12,16 +12,16 @@ import numpy as np
 from scfe import Rehearsal
 from scfe_core.config.loading import load_config
 from scfe_core.config.node_configs import AliceConfig, BobConfig, DataPartyConfig
-from scfe_core.config.sections.study import Preparation
+from scfe_core.config.sections.study_and_policy import Preparation
 from scfe_core.tables.column_encoding import ColumnShape, Schema
 from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.data.own_table import fit_own_schema, read_own_table
 from scfe_joint.families.common.shares.ensemble_training import Prior
 from scfe_joint.families.scorecard.family import Scorecard
 from scfe_joint.families.wide.family import Wide
-from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome_encoding import Outcome
 from scfe_joint.model.predictor_interfaces import Examples
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.training.train_model_and_generator import split_rows
 from scfe_mpc.engine_interface import BOTH, ClearEngine, Owner
 

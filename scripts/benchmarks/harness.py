@@ -13,7 +13,7 @@ import pandas as pd
 import psutil
 
 from scfe import Rehearsal
-from scfe_core.config.sections.data import FileFormat
+from scfe_core.config.sections.data_and_columns import FileFormat
 from scfe_core.tables.loading import read_cells
 
 GOAL = "+10%..+15%"

@@ -22,7 +22,7 @@ from scfe_core.wire.job_connections import Session
 from scfe_core.wire.server import Server
 from scfe_core.wire.tls import Connection, Endpoint, contact
 from scfe_joint.protocol.job_context import open_winners_without_mpyc
-from scfe_joint.search.shares.pool_preselection import Sieve
+from scfe_joint.search.shares.pool_finalists import Sieve
 from scfe_mpc.ranking.sort_keys import own_key
 from scfe_mpc.two_party.engine_without_dealer import PairEngine
 from scripts.benchmarks.harness import GOAL, memory, report, run_alice, traffic

@@ -24,7 +24,7 @@ from scfe_joint.model.shares.output_heads import Head
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.protocol.control_messages import Finished
 from scfe_joint.protocol.job_context import Party
-from scfe_joint.search.shares.pool_preselection import Sieve
+from scfe_joint.search.shares.pool_finalists import Sieve
 from scfe_mpc.dealer.engine_with_dealer import SharedEngine
 from scfe_mpc.engine_interface import Owner
 from scfe_mpc.pseudorandom_stream import Stream

@@ -24,7 +24,7 @@ from tables import print_tables
 
 from scfe.table_split import split_columns
 from scfe_core.cli.console import progress, run
-from scfe_core.config.sections.data import FileFormat
+from scfe_core.config.sections.data_and_columns import FileFormat
 from scfe_core.tables.loading import read_cells
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from scfe_alice.training.synthesis.synthesizers import check_synthesizer, synthesize
 from scfe_core.cli.console import progress
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.loading import load_table
 

@@ -21,8 +21,8 @@ from scfe.evaluation.measures.synthetic_fidelity import associations, column_fit
 from scfe.evaluation.measures.synthetic_utility import usefulness
 from scfe.evaluation.result_types import ColumnFit, Quality, Usefulness
 from scfe_core.cli.console import tell
-from scfe_core.config.sections.data import ColumnRule
-from scfe_core.config.sections.study import Candidates, Network
+from scfe_core.config.sections.data_and_columns import ColumnRule
+from scfe_core.config.sections.study_and_policy import Candidates, Network
 from scfe_core.type_aliases import Floats
 from scfe_joint.families.deep.family import model_layout
 from scfe_joint.families.deep.plain_split_net import PlainNet

@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from scfe_core.config.node_configs import PeerCard, ProgramConfig
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.config.value_types import Address, ConfigPath
 from scfe_core.errors import InputError
 from scfe_core.limits import MIN_TRAINING_ROWS

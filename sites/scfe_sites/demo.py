@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scfe_core.cli.console import progress, show, tell
-from scfe_core.config.sections.data import FileFormat
+from scfe_core.config.sections.data_and_columns import FileFormat
 from scfe_core.errors import InputError
 from scfe_sites.audit.run import audit, show_audit
 from scfe_sites.config import checked_epsilon

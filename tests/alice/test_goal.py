@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scfe_alice.goal.goal_to_logits import explanation_inputs, goal_input
 from scfe_alice.goal.parsing import parse_goal
 from scfe_alice.goal.scorecard_goal import goal_pivot
-from scfe_core.config.sections.study import Search
+from scfe_core.config.sections.study_and_policy import Search
 from scfe_core.errors import InputError
 from scfe_core.tables.column_encoding import Column
 from scfe_joint.goal.shares.decision_check import PersonalGoal

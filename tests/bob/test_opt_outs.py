@@ -3,8 +3,8 @@
 import pytest
 
 from scfe_bob.policy.opt_outs import opted_out
-from scfe_core.config.sections.data import DataSource
-from scfe_core.config.sections.study import Policy
+from scfe_core.config.sections.data_and_columns import DataSource
+from scfe_core.config.sections.study_and_policy import Policy
 from scfe_core.errors import InputError
 
 HELD = {"P1", "P2", "P3;", "P4,", "P5", "P10", "Lee, Ann", 'O"Neil', "007", "7", "0042", "ann@example.org"}

@@ -11,9 +11,9 @@ import pytest
 from playwright.sync_api import expect
 
 from scfe.notice_api import open_notice
-from scfe_core.config.sections.notice import LANGUAGES, Letter, built_in_texts
+from scfe_core.config.sections.decision_and_letter import LANGUAGES, Letter, built_in_texts
 from scfe_joint.notice.format.access_code import viewer_link
-from scfe_joint.notice.reader import read_notice
+from scfe_joint.notice.open_notice import read_notice
 from tests.browser.conftest import PHONE, Viewer
 from tests.support.notices import (
     ALONE,

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from scfe_core.config.sections.notice import LANGUAGES
+from scfe_core.config.sections.decision_and_letter import LANGUAGES
 from tests.browser.test_viewer import ENGLISH, STICKING_OUT, TEXTS
 from tests.support.notices import CASES, SCORECARD, SCORECARD_OF_A_NUMBER
 from tests.support.scorecards import VECTORS, found, random_scorecard

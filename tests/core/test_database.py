@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sql
 from pydantic import ValidationError
 
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.errors import InputError
 from scfe_core.sql_connections import describe_failure, is_outage, make_engine
 from tests.support.postgres import PASSWORD, postgres

@@ -8,7 +8,7 @@ import yaml
 
 from scfe_core.config.loading import load_config
 from scfe_core.config.node_configs import AliceConfig, BobConfig
-from scfe_core.config.sections.study import Policy
+from scfe_core.config.sections.study_and_policy import Policy
 from scfe_core.http.server import read_token
 
 ROOT = Path(__file__).parents[2]

@@ -1,4 +1,4 @@
-from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.data_and_columns import ColumnRule
 from scfe_joint.governance.privacy_statement import describe_rule
 
 

@@ -41,7 +41,7 @@ from scfe_joint.notice.shares.reason_names import ReasonNames
 from scfe_joint.search.shares.candidate_layout import STEPS, CandidateShape
 from scfe_joint.search.shares.combine_changes import CombinationSearch, Finalists
 from scfe_joint.search.shares.option_order import OptionOrder
-from scfe_joint.search.shares.pool_preselection import Sieve
+from scfe_joint.search.shares.pool_finalists import Sieve
 from scfe_joint.search.shares.pruning import FinalistCheck
 from scfe_joint.training.shares.metrics import Accuracy, Auc, ScoreCheck, SquaredError
 from scfe_joint.training.shares.synthetic_sampling import Deviation, DrawChoice, DrawValue

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.errors import InputError
 from scfe_sites.data.schema import PublicSchema
 from scfe_sites.data.table_reader import read_people, read_rows

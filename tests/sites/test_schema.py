@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from scfe_core.config.loading import load_config
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.errors import InputError
 from scfe_sites.data.schema import PublicSchema
 from scfe_sites.data.schema_draft import draft_schema, load_sample, schema_text

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from scfe_core.config.sections.data import ColumnRule
-from scfe_core.config.sections.notice import Letter, Organisation
+from scfe_core.config.sections.data_and_columns import ColumnRule
+from scfe_core.config.sections.decision_and_letter import Letter, Organisation
 from scfe_core.tables.column_encoding import Column, Relation, Schema
 from scfe_core.tables.table import Table
 from scfe_joint.model.outcome_encoding import Outcome
@@ -25,7 +25,7 @@ from scfe_joint.notice.format.scorecard_payload import (
 )
 from scfe_joint.notice.shares.scorecard_notices import SETTINGS
 from scfe_joint.result_types import Traffic
-from scfe_joint.search.candidates.search_input import value_words
+from scfe_joint.search.candidates.candidates_for_a_person import value_words
 from scfe_mpc.fixed_point import ONE, to_fixed, zeros
 
 CODE = read_code("82X1-J9VJ-C9DM-GH6H-ZVX2-6A87-NK1J")

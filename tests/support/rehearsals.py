@@ -16,7 +16,7 @@ from scfe_bob.policy.enforcement import query_budget
 from scfe_bob.server import Bob
 from scfe_core.config.loading import load_config
 from scfe_core.config.node_configs import BobConfig, HelperConfig
-from scfe_core.config.sections.study import Policy
+from scfe_core.config.sections.study_and_policy import Policy
 from scfe_helper.server import Helper
 from tests.support.records import ledger_in
 from tests.support.servers import listening

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from scfe_core.config.sections.data import ColumnRule, DataSource
+from scfe_core.config.sections.data_and_columns import ColumnRule, DataSource
 from scfe_core.tables.loading import LoadedTable, load_table
 from scfe_core.tables.table import Field
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scfe_core.config.sections.study import Preparation
+from scfe_core.config.sections.study_and_policy import Preparation
 from scfe_core.tables.column_encoding import ColumnShape, Schema
 from scfe_core.tables.table import Field, Table
 from scfe_joint.families.common.features.basis_functions import InputKinds
@@ -14,8 +14,8 @@ from scfe_joint.families.wide.bob_features import BobBottom
 from scfe_joint.families.wide.family import Wide
 from scfe_joint.families.wide.shares.top_model import TopInference, TopShape
 from scfe_joint.families.wide.shares.top_model_training import TopTraining
-from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome_encoding import Outcome
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.shares.candidate_scorer_interface import MEMBERS
 from scfe_mpc.engine_interface import ClearEngine
 from scfe_mpc.fixed_point import FRACTION_BITS, to_fixed

@@ -12,7 +12,7 @@ from scfe_core.cli.options import AsJson, ConfigFile, OlderModel, ReportFile
 from scfe_core.errors import InputError
 from scfe_core.setup import init_options as option
 from scfe_core.setup.commands import add_setup_commands
-from scfe_joint.governance.commands import add_governance_commands
+from scfe_joint.governance.offline_commands import add_governance_commands
 from scfe_sites.coordinator.cli import app as sites
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from scfe_alice.client import Alice
 from scfe_alice.query.request_arguments import Action, Request
 from scfe_core.cli.console import show_json, tell
 from scfe_core.config.node_configs import AliceConfig
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_IDS_PER_REQUEST
 from scfe_core.state.records_database import Records

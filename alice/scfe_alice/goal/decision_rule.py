@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from scfe_alice.goal.parsing import Goal, parse_goal
-from scfe_core.config.sections.notice import Decision
+from scfe_core.config.sections.decision_and_letter import Decision
 from scfe_core.errors import InputError
 from scfe_joint.model.outcome_encoding import Outcome
 

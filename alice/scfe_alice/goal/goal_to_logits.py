@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scfe_alice.goal.parsing import Goal, Target
-from scfe_core.config.sections.study import Search
+from scfe_core.config.sections.study_and_policy import Search
 from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.families.family_by_name import family_of
 from scfe_joint.goal.shares.decision_check import (
@@ -20,7 +20,7 @@ from scfe_joint.goal.shares.goal_inequalities import EncodedGoal, blank_goal
 from scfe_joint.model.predictor_interfaces import Scorer
 from scfe_joint.model.shares.candidate_scorer_interface import LOGIT_BITS
 from scfe_joint.model.storage.model_folder import Model
-from scfe_joint.search.candidates.search_input import SearchInput
+from scfe_joint.search.candidates.candidates_for_a_person import SearchInput
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_mpc.fixed_point import ONE, to_fixed
 

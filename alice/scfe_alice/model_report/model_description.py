@@ -3,11 +3,11 @@
 import datetime
 
 from scfe_core.config.node_configs import AliceConfig
-from scfe_core.config.sections.data import rule_for
-from scfe_core.config.sections.notice import Decision
+from scfe_core.config.sections.data_and_columns import rule_for
+from scfe_core.config.sections.decision_and_letter import Decision
 from scfe_core.state.records_database import Records
 from scfe_joint.governance.privacy_statement import describe_rule
-from scfe_joint.model.metadata import Setup
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.storage.registry import open_model
 from scfe_joint.result_types import Result
 

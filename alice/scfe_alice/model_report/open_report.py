@@ -9,7 +9,7 @@ from scfe_core.errors import InputError
 from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.notice.format.access_code import read_code
 from scfe_joint.notice.format.encrypted_envelope import damaged, read_file
-from scfe_joint.notice.reader import read_notice
+from scfe_joint.notice.open_notice import read_notice
 from scfe_joint.validation.effect_curve_points import ColumnPoints, PartyPoints, point_count
 from scfe_joint.validation.shares.metric_sums import FEWEST
 from scfe_mpc.fixed_point import FRACTION_BITS, from_fixed

@@ -32,15 +32,15 @@ from scfe_joint.goal.shares.decision_check import GoalInput
 from scfe_joint.goal.shares.goal_check import Margins
 from scfe_joint.goal.shares.goal_inequalities import EncodedGoal
 from scfe_joint.governance.consent_tokens import digest_of, reference_of
-from scfe_joint.jobs.query.answer_release import Bytes, Release, Status
 from scfe_joint.jobs.query.message_order import run_query
+from scfe_joint.jobs.query.release_and_replay import Bytes, Release, Status
 from scfe_joint.jobs.query.role_interfaces import AliceSide
 from scfe_joint.jobs.query.secure_computation import Shares, pass_size
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.protocol import messages
 from scfe_joint.protocol.messages import Commit, Explain, Granted, NextPass, Notice, Predict, Searching
+from scfe_joint.search.candidates.candidates_for_a_person import SearchInput
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
-from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.reveal_to_peer import View, Winners
 
 _NO_ADVICE = f"Neither party lets a column change, so the notice gives reasons alone. {HOW_TO_DECLARE}"

@@ -11,8 +11,8 @@ from scfe_alice.goal.decision_rule import DecisionRule
 from scfe_alice.goal.parsing import Goal, parse_goal
 from scfe_core.config.loading import describe_faults
 from scfe_core.config.node_configs import AliceConfig
-from scfe_core.config.sections.data import ColumnRule
-from scfe_core.config.sections.study import Candidates
+from scfe_core.config.sections.data_and_columns import ColumnRule
+from scfe_core.config.sections.study_and_policy import Candidates
 from scfe_core.errors import InputError
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.protocol.messages import Attribute, Explain, Notice, Predict, Query, Searching

@@ -4,8 +4,8 @@ from typing import Annotated, Generic, TypeVar
 
 from pydantic import Field, StringConstraints
 
-from scfe_core.config.sections.data import ColumnRule
-from scfe_core.config.sections.study import Candidates
+from scfe_core.config.sections.data_and_columns import ColumnRule
+from scfe_core.config.sections.study_and_policy import Candidates
 from scfe_core.limits import MAX_CHANGES, MAX_K, MAX_NAME_LENGTH
 from scfe_core.type_aliases import Record
 from scfe_joint.result_types import Prediction, Result, Unanswered

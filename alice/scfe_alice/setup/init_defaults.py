@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from scfe_core.config.node_configs import AliceConfig
-from scfe_core.config.sections.study import Study
+from scfe_core.config.sections.study_and_policy import Study
 from scfe_core.setup.check.keys_and_connections import NodeCheck
 from scfe_core.setup.init.config_writer import Commented, commented_fields, example, merged
 from scfe_core.setup.role_interface import Draft, Options

@@ -17,9 +17,9 @@ from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS
 from scfe_joint.families.family_by_name import family_named
 from scfe_joint.jobs import prepare as job
 from scfe_joint.jobs.alignment import AlignmentInputs, Matching, read_identifiers
-from scfe_joint.model.metadata import Setup
 from scfe_joint.model.monotonicity_rules import kept_effects, oriented, why_unoriented
 from scfe_joint.model.outcome_encoding import Outcome
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.registry import new_model_id, stored_models
 from scfe_joint.model.storage.stored_rows import new_alignment_id
@@ -28,7 +28,7 @@ from scfe_joint.model.storage.training_step_types import STEPS
 from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import Prepare, Resume
 from scfe_joint.training import train_model_and_generator
-from scfe_joint.training.synthetic_columns import rows_with_outcomes
+from scfe_joint.training.draw_bobs_columns import rows_with_outcomes
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from unittest.mock import patch
 
 import numpy as np
 
+from scfe.auditing.attacker.attacked_people_and_columns import PEER
 from scfe.auditing.attacker.observed_features import ExplanationView, attributions_in_twin, view_in_twin
-from scfe.auditing.attacker.targets import PEER
 from scfe.auditing.attacks.inference_from_answers import CANDIDATES, LEVELS, goals
 from scfe.auditing.recording.in_process_nodes import Configs, running
 from scfe.auditing.result_types import TwinCheck

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from scfe_core.config.model_families import ModelKind
-from scfe_core.config.sections.study import Candidates, Protection, Release, Reveal
+from scfe_core.config.sections.study_and_policy import Candidates, Protection, Release, Reveal
 from scfe_joint.result_types import Result
 from scfe_mpc.engine_interface import Owner
 

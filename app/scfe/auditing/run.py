@@ -3,8 +3,8 @@
 import time
 from pathlib import Path
 
+from scfe.auditing.attacker.attacked_people_and_columns import People, balanced_rows, secrets_of
 from scfe.auditing.attacker.learners import known_rows
-from scfe.auditing.attacker.targets import People, balanced_rows, secrets_of
 from scfe.auditing.attacks.inference_from_answers import CANDIDATES, AnswerAttacks
 from scfe.auditing.attacks.inference_from_notices import attack_notices, deciding_goal
 from scfe.auditing.attacks.inference_from_synthetic_rows import infer_attributes, measure_copying
@@ -24,7 +24,7 @@ from scfe_bob.policy.opt_outs import opted_out
 from scfe_core.cli.console import progress, show_json, tell
 from scfe_core.config.loading import load_config
 from scfe_core.config.node_configs import BobConfig, default_peer_rows
-from scfe_core.config.sections.study import Policy, Protection, Study
+from scfe_core.config.sections.study_and_policy import Policy, Protection, Study
 from scfe_core.errors import InputError
 from scfe_joint.report.html_pages import check_report_path
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from scfe.cli import notice_commands
+from scfe.cli import open_and_viewer_commands
 from scfe_core.cli.console import new_app, run, show, tell
 from scfe_core.cli.options import AsJson, ReportFile, with_options
 from scfe_core.config.model_families import ModelKind
@@ -82,7 +82,7 @@ def demo(
     **options: Any,
 ) -> None:
     """Split one table between two parties, and run everything up to one explanation and notice."""
-    from scfe_core.config.sections.data import FileFormat
+    from scfe_core.config.sections.data_and_columns import FileFormat
     from scfe_core.setup.init.file_options import declared_rules, settings_from
 
     file_format, declared = settings_from(options, FileFormat), declared_rules(options)
@@ -156,7 +156,7 @@ def rehearse(
     from scfe.rehearsal import Rehearsal
     from scfe_core.config.loading import load_config
     from scfe_core.config.node_configs import AliceConfig, BobConfig
-    from scfe_core.config.sections.data import FileFormat
+    from scfe_core.config.sections.data_and_columns import FileFormat
     from scfe_core.setup.init.file_options import settings_from
     from scfe_joint.data.own_table import read_own_table
 
@@ -219,7 +219,7 @@ def audit(
         run_site_audit(folder, as_json)
 
 
-app.add_typer(notice_commands.app)
+app.add_typer(open_and_viewer_commands.app)
 
 
 def main() -> None:

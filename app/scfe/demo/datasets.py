@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from scfe_core.config.sections.data import ColumnRule, FileFormat
-from scfe_core.config.sections.notice import Decision
+from scfe_core.config.sections.data_and_columns import ColumnRule, FileFormat
+from scfe_core.config.sections.decision_and_letter import Decision
 from scfe_core.errors import InputError
 from scfe_core.tables.loading import read_cells
 from scfe_core.text_normalisation import fold

@@ -14,7 +14,7 @@ from scfe.rehearsal import Rehearsal
 from scfe.table_split import Split, split_columns
 from scfe_core.cli.options import listed
 from scfe_core.config.model_families import ModelKind
-from scfe_core.config.sections.data import ColumnRule, FileFormat
+from scfe_core.config.sections.data_and_columns import ColumnRule, FileFormat
 from scfe_core.errors import InputError
 from scfe_core.setup.init.file_options import hinting_at_options
 from scfe_core.tables.loading import check_ids, read_cells

@@ -23,7 +23,7 @@ from scfe_alice.progress_labels import show_step
 from scfe_alice.query.requested_people import NOT_SHARED
 from scfe_core.cli.console import show, show_json, tell
 from scfe_core.config.node_configs import AliceConfig, BobConfig
-from scfe_core.config.sections.study import Study
+from scfe_core.config.sections.study_and_policy import Study
 from scfe_core.errors import InputError, PeerRefusedError
 from scfe_core.tables.loading import load_table
 from scfe_core.tables.parsing.protected_columns import is_advised

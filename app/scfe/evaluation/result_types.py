@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from scfe_core.config.model_families import ModelKind
-from scfe_core.config.sections.study import Candidates, Protection
+from scfe_core.config.sections.study_and_policy import Candidates, Protection
 from scfe_core.type_aliases import Cell, Kind
 from scfe_joint.result_types import Result
 

@@ -11,7 +11,7 @@ from scfe_core.errors import InputError
 from scfe_core.setup import init_options as option
 from scfe_core.setup.commands import add_setup_commands
 from scfe_core.tables.id_lists import people_named
-from scfe_joint.governance.commands import add_governance_commands
+from scfe_joint.governance.offline_commands import add_governance_commands
 from scfe_sites.site.cli import app as site
 
 app = new_app(

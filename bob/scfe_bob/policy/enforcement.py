@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
-from scfe_core.config.sections.study import Candidates, Policy, Preparation
+from scfe_core.config.sections.study_and_policy import Candidates, Policy, Preparation
 from scfe_core.errors import RefusalError
 from scfe_core.state.ledger import Budget, Entry, Ledger, Outcome
-from scfe_joint.jobs.query.answer_release import Status
-from scfe_joint.model.metadata import Setup
+from scfe_joint.jobs.query.release_and_replay import Status
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.protocol.job_context import PLAIN_WARNING
 from scfe_joint.protocol.messages import Terms

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from scfe_core.config.node_configs import default_peer_rows
-from scfe_core.config.sections.study import Policy, Reveal
+from scfe_core.config.sections.study_and_policy import Policy, Reveal
 from scfe_core.limits import MAX_ROWS
 from scfe_joint.governance.privacy_statement import describe_reveal
 

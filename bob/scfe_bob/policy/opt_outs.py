@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from scfe_core.config.sections.data import DataSource
-from scfe_core.config.sections.study import Policy
+from scfe_core.config.sections.data_and_columns import DataSource
+from scfe_core.config.sections.study_and_policy import Policy
 from scfe_core.tables.id_lists import is_header, read_id_lines
 
 _QUOTES = "\"'`\u2018\u2019\u201c\u201d\u201e\u00ab\u00bb"

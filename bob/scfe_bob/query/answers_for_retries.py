@@ -10,7 +10,7 @@ from scfe_core.errors import RefusalError
 from scfe_core.limits import REPLAY_DAYS
 from scfe_core.state.records_database import Records
 from scfe_core.state.sql_tables import answers, timestamp
-from scfe_joint.jobs.query.answer_release import Release, ReleaseStore, Status
+from scfe_joint.jobs.query.release_and_replay import Release, ReleaseStore, Status
 from scfe_joint.protocol.messages import Replay
 
 _ABANDONED = bytes([Status.ABANDONED])

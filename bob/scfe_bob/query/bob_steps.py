@@ -21,7 +21,7 @@ from scfe_core.wire.peer_link import Link
 from scfe_core.wire.timing_padding import fixed_time
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.governance.consent_tokens import digest_of, reference_of
-from scfe_joint.jobs.query.answer_release import Bytes, Release, Status
+from scfe_joint.jobs.query.release_and_replay import Bytes, Release, Status
 from scfe_joint.jobs.query.role_interfaces import BobSide
 from scfe_joint.jobs.query.secure_computation import Shares, pass_size
 from scfe_joint.model.storage.model_folder import Model
@@ -29,7 +29,7 @@ from scfe_joint.notice.format.encrypted_envelope import Subject
 from scfe_joint.notice.format.notice_file import seal
 from scfe_joint.notice.format.personal_facts import FactSheet, failed_rules
 from scfe_joint.protocol.messages import Attribute, Explain, Granted, Notice, Query, Searching, answer_id
-from scfe_joint.search.candidates.search_input import SearchInput
+from scfe_joint.search.candidates.candidates_for_a_person import SearchInput
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.plausibility.population_statistics import Population
 

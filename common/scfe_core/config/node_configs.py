@@ -6,13 +6,13 @@ from typing import ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from scfe_core.config.sections.data import ColumnRule, DataSource, Discover, RelationText
+from scfe_core.config.sections.data_and_columns import ColumnRule, DataSource, Discover, RelationText
+from scfe_core.config.sections.decision_and_letter import Decision, Letter, Organisation
 from scfe_core.config.sections.knock_outs import KnockOutRule
 from scfe_core.config.sections.link import LinkSettings
-from scfe_core.config.sections.notice import Decision, Letter, Organisation
 from scfe_core.config.sections.records import RecordsServer
 from scfe_core.config.sections.service import BobService, Service
-from scfe_core.config.sections.study import Policy, Reveal, Study
+from scfe_core.config.sections.study_and_policy import Policy, Reveal, Study
 from scfe_core.config.value_types import Address, ConfigPath
 from scfe_core.limits import MAX_ROWS
 from scfe_core.text_normalisation import fold

@@ -41,7 +41,7 @@ def add_setup_commands(
         **options: Any,
     ) -> None:
         """Trust a peer's card, and show its fingerprint."""
-        from scfe_core.setup.trust import trust
+        from scfe_core.setup.trust_peer_certificate import trust
 
         trust(resolve_name(role), config, card, options, fingerprint, replace=replace)
 

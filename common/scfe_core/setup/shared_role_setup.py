@@ -13,7 +13,7 @@ from scfe_core.limits import MAX_ROWS
 from scfe_core.setup.check.keys_and_connections import NodeCheck
 from scfe_core.setup.init.config_writer import Commented, example, merged
 from scfe_core.setup.role_interface import Draft, Options, RoleSetup
-from scfe_core.setup.trust import TWO_OWNERS
+from scfe_core.setup.trust_peer_certificate import TWO_OWNERS
 from scfe_core.type_aliases import Role
 from scfe_core.wire.keys_and_certificates import read_card
 

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Self
 
 from scfe_core.config.node_configs import DataPartyConfig
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.config.sections.records import RecordsServer
 from scfe_core.errors import BusyError, StateError
 from scfe_core.state import migration

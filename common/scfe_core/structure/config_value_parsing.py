@@ -5,7 +5,7 @@ import datetime
 import math
 from collections.abc import Sequence
 
-from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.data_and_columns import ColumnRule
 from scfe_core.errors import InputError
 from scfe_core.tables.table import EPOCH, Field
 from scfe_core.text_normalisation import fold

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from scfe_core.config.formula_parser import parse
-from scfe_core.config.sections.data import ColumnRule, Discover
+from scfe_core.config.sections.data_and_columns import ColumnRule, Discover
 from scfe_core.structure.config_value_parsing import codes_of, step_of
 from scfe_core.structure.detection.formula_discovery import find_equations
 from scfe_core.structure.detection.inequalities_and_one_hot import (

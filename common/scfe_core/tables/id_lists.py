@@ -17,7 +17,7 @@ from scfe_core.limits import MAX_FILE_BYTES, MAX_NAME_LENGTH, MAX_ROWS
 from scfe_core.text_normalisation import fold, normalise
 
 if TYPE_CHECKING:
-    from scfe_core.config.sections.data import DataSource
+    from scfe_core.config.sections.data_and_columns import DataSource
     from scfe_core.tables.text_grid import Grid
 
 _MAX_LINE_LENGTH, _HEADER_WITHIN = 2_000, 20
@@ -91,7 +91,7 @@ def _checked(person: str, place: str) -> str:
 
 
 def _read_grid(path: Path, data: "DataSource | None") -> "Grid":
-    from scfe_core.config.sections.data import FileFormat
+    from scfe_core.config.sections.data_and_columns import FileFormat
     from scfe_core.tables.readers.files import read_grid
 
     if path.suffix.lower() in _NOT_TEXT:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scfe_core.config.sections.data import ColumnRule, DataSource, FileFormat
+from scfe_core.config.sections.data_and_columns import ColumnRule, DataSource, FileFormat
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CLASSES, MAX_COLUMNS, MAX_NAME_LENGTH
 from scfe_core.tables.parsing.column_types import FEW_VALUES, ColumnParser, ParsedColumn

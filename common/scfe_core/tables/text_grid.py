@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scfe_core import limits
-from scfe_core.config.sections.data import FileFormat
+from scfe_core.config.sections.data_and_columns import FileFormat
 from scfe_core.errors import InputError
 from scfe_core.tables.table import Field
 from scfe_core.tables.values_to_text import SCALED_PERCENT, as_fraction

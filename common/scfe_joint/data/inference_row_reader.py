@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.errors import InputError, OutageError
 from scfe_core.limits import MAX_NAME_LENGTH
 from scfe_core.structure.relations.relation_checks import bind

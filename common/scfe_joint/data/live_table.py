@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 
 from scfe_core.config.node_configs import DataPartyConfig
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.errors import InputError
 from scfe_core.tables.table import Table, are_equal
 from scfe_joint.data.drift.gross_shifts import describe_ignored, describe_shift, log_unreadable

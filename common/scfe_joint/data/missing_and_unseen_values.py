@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.data_and_columns import ColumnRule
 from scfe_core.limits import MAX_CATEGORIES
 from scfe_core.tables.column_encoding import MIN_CATEGORY_ROWS, Column, Schema
 from scfe_core.tables.table import Table, are_equal

@@ -10,7 +10,7 @@ import numpy as np
 
 from scfe_core.config.formula_parser import parse
 from scfe_core.config.node_configs import DataPartyConfig
-from scfe_core.config.sections.data import ColumnRule, DataSource
+from scfe_core.config.sections.data_and_columns import ColumnRule, DataSource
 from scfe_core.errors import InputError
 from scfe_core.structure.detection.categorical_codes import codes_as_categories
 from scfe_core.structure.detection.outcome_leakage import without_leaks

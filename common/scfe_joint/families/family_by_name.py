@@ -5,8 +5,8 @@ from importlib import import_module
 from scfe_core.config.model_families import ModelKind
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.families.interface import Family
-from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor_interfaces import Examples, Scorer
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.protocol.job_context import Party
 

@@ -8,8 +8,8 @@ from scfe_core.limits import MAX_CLASSES
 from scfe_core.state.atomic_files import Arrays
 from scfe_core.type_aliases import Floats, Tick
 from scfe_core.wire.peer_link import Link
-from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor_interfaces import Examples, Generator, Scorer
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.training_step_types import Trained
 from scfe_joint.protocol.job_context import Party

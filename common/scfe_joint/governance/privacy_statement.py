@@ -9,8 +9,8 @@ from pathlib import Path
 
 from scfe_core.cli.console import show, show_table
 from scfe_core.config.node_configs import DataPartyConfig
-from scfe_core.config.sections.data import ColumnRule, rule_for
-from scfe_core.config.sections.study import Reveal
+from scfe_core.config.sections.data_and_columns import ColumnRule, rule_for
+from scfe_core.config.sections.study_and_policy import Reveal
 from scfe_core.setup.init.table_settings import FIXED_IS_STILL_USED
 from scfe_core.state.records_database import Records
 from scfe_core.tables.loading import LoadedTable

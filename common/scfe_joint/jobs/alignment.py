@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from scfe_core.config.node_configs import DataPartyConfig, default_peer_rows
-from scfe_core.config.sections.study import Preparation
+from scfe_core.config.sections.study_and_policy import Preparation
 from scfe_core.errors import InputError, RefusalError
 from scfe_core.state.folder import StateFolder
 from scfe_core.tables.loading import read_people

@@ -18,7 +18,7 @@ from scfe_joint.families.family_by_name import model_outputs, predictor_of
 from scfe_joint.goal.shares.decision_check import DecisionCheck, GoalInput
 from scfe_joint.goal.shares.goal_check import Margins
 from scfe_joint.jobs import validate
-from scfe_joint.jobs.query.answer_release import Bytes
+from scfe_joint.jobs.query.release_and_replay import Bytes
 from scfe_joint.jobs.query.secure_computation import QueryInputs, Shares, compute_shares
 from scfe_joint.model.shares.logits_to_outputs import logit_count
 from scfe_joint.model.storage.model_folder import Model
@@ -29,8 +29,8 @@ from scfe_joint.notice.format.personal_facts import FactSheet, failed_rules
 from scfe_joint.notice.options_and_reasons import reasons
 from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import Granted, Inspect, Notice, ReportCode, answer_id
+from scfe_joint.search.candidates.candidates_for_a_person import SearchInput
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns, exchange_changeable
-from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.plausibility.population_statistics import Population
 from scfe_joint.validation.effect_curve_points import (

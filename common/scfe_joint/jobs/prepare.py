@@ -31,8 +31,8 @@ from scfe_joint.data.missing_and_unseen_values import masked
 from scfe_joint.data.own_table import fit_own_schema
 from scfe_joint.families.family_by_name import model_outputs
 from scfe_joint.jobs.alignment import AlignmentInputs, align
-from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome_encoding import Outcome
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.stored_rows import Linkage, Rows
 from scfe_joint.model.storage.training_step_types import STEPS, Aligned, Done

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from scfe_core.config.sections.study import Search
+from scfe_core.config.sections.study_and_policy import Search
 from scfe_core.type_aliases import Ints
 from scfe_joint.goal.shares.goal_inequalities import EncodedGoal
 from scfe_joint.model.predictor_interfaces import Scorer
 from scfe_joint.notice.format.payload import Payload
 from scfe_joint.notice.reason_inputs import reason_inputs
 from scfe_joint.notice.shares.reason_codes import ReasonCodes
+from scfe_joint.search.candidates.candidates_for_a_person import SearchInput
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
-from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.sparse_search import find, in_order
 from scfe_mpc.engine_interface import BOTH, Engine
 from scfe_mpc.fixed_point import zeros

@@ -9,8 +9,8 @@ from scfe_core.structure.relations.update_derived_columns import recompute_deriv
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.model.predictor_interfaces import Scorer
 from scfe_joint.notice.shares.reason_codes import QUARTERS, REASONS
+from scfe_joint.search.candidates.candidates_for_a_person import SearchInput
 from scfe_joint.search.candidates.changeable_columns import is_one_to_one_relation
-from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.constraints.feasible_set import FeasibleSet
 from scfe_joint.search.plausibility.population_statistics import Population
 from scfe_mpc.fixed_point import zeros

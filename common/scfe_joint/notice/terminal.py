@@ -3,7 +3,7 @@
 from functools import partial
 
 from scfe_core.cli.console import show, show_table
-from scfe_core.config.sections.notice import built_in_texts
+from scfe_core.config.sections.decision_and_letter import built_in_texts
 from scfe_joint.notice.result_types import GoalBounds, HeldFact, IssuedNotice, Notice, Side, yes_or_no
 from scfe_joint.report import formatting
 from scfe_joint.report.terminal import outcome_of, show_options

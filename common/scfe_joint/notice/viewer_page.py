@@ -13,7 +13,7 @@ from string import Template
 import jinja2
 
 from scfe_core.cli.console import printable
-from scfe_core.config.sections.notice import LANGUAGES, Letter, Organisation, built_in_texts
+from scfe_core.config.sections.decision_and_letter import LANGUAGES, Letter, Organisation, built_in_texts
 from scfe_joint.notice.result_types import NoticeAnswer
 
 _SOURCES = Path(__file__).parent / "page"

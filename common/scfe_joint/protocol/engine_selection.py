@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import cast
 
 from scfe_core.config.node_configs import DataPartyConfig
-from scfe_core.config.sections.study import Preparation, Search
+from scfe_core.config.sections.study_and_policy import Preparation, Search
 from scfe_core.state.folder import StateFolder
 from scfe_core.wire.job_connections import Session
 from scfe_core.wire.peer_link import Link

@@ -8,15 +8,15 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, AwareDatetime, Field, StringConstraints, model_validator
 
+from scfe_core.config.sections.decision_and_letter import Organisation
 from scfe_core.config.sections.link import Keys
-from scfe_core.config.sections.notice import Organisation
-from scfe_core.config.sections.study import Lookup, Policy, Preparation, Search
+from scfe_core.config.sections.study_and_policy import Lookup, Policy, Preparation, Search
 from scfe_core.limits import MAX_CLASSES, MAX_COLUMNS, MAX_IDS_PER_REQUEST, MAX_K, MAX_NAME_LENGTH
 from scfe_core.tables import table
 from scfe_core.tables.column_encoding import ColumnShape
 from scfe_core.wire.frames import Message
 from scfe_core.wire.peer_link import Link
-from scfe_joint.model.metadata import Shapes
+from scfe_joint.model.public_setup import Shapes
 from scfe_joint.model.storage.model_folder import ModelId
 from scfe_joint.model.storage.stored_rows import AlignmentId
 from scfe_joint.model.storage.training_step_types import STEPS

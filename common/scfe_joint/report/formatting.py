@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import product
 
-from scfe_core.config.sections.data import words_for
+from scfe_core.config.sections.data_and_columns import words_for
 from scfe_core.type_aliases import Cell
 from scfe_joint.result_types import Caption, Change, Counterfactual, Explanation, Prediction
 

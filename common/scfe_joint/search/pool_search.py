@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scfe_core.config.sections.study import Search
+from scfe_core.config.sections.study_and_policy import Search
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.goal.shares.goal_check import GoalCheck, Margins
@@ -15,7 +15,7 @@ from scfe_joint.search.candidates.changeable_columns import immutable_columns
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.constraints.feasible_set import FeasibleSet, differs
 from scfe_joint.search.reveal_to_peer import OwnColumns, Winners
-from scfe_joint.search.shares.pool_preselection import Sieve
+from scfe_joint.search.shares.pool_finalists import Sieve
 from scfe_mpc.engine_interface import Owner
 from scfe_mpc.fixed_point import zeros
 from scfe_mpc.ranking.sort_keys import FAULT, INDEX_BITS, own_key

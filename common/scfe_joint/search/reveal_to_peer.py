@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field as Limits
 
-from scfe_core.config.sections.study import Reveal
+from scfe_core.config.sections.study_and_policy import Reveal
 from scfe_core.limits import MAX_COLUMNS
 from scfe_core.tables.column_encoding import ColumnShape
 from scfe_core.tables.table import Field

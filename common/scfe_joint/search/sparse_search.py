@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scfe_core.config.sections.study import Search
+from scfe_core.config.sections.study_and_policy import Search
 from scfe_core.type_aliases import Ints
 from scfe_joint.goal.shares.goal_inequalities import WIDENING_UNIT, EncodedGoal
-from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor_interfaces import Scorer
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.protocol.job_context import Party
+from scfe_joint.search.candidates.candidates_for_a_person import SearchInput, value_words
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
-from scfe_joint.search.candidates.search_input import SearchInput, value_words
 from scfe_joint.search.constraints.feasible_set import differs
 from scfe_joint.search.reveal_to_peer import OwnColumns, Winners
 from scfe_joint.search.shares.candidate_layout import MOST_MOVES, CandidateShape

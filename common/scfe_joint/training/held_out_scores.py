@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from scfe_core.type_aliases import Floats, Ints
-from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome_encoding import Outcome
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.shares.output_heads import spans_of
 from scfe_joint.model.storage.training_step_types import Trained
 from scfe_joint.training.shares.metrics import FEWEST_FOR_A_COLUMN, Accuracy, Auc, ScoreCheck, SquaredError

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import rankdata, trim_mean
 
-from scfe_core.config.sections.data import ColumnRule, rule_for, words_for
+from scfe_core.config.sections.data_and_columns import ColumnRule, rule_for, words_for
 from scfe_core.limits import MAX_NAME_LENGTH
 from scfe_core.structure.detection.outcome_leakage import ordered_values
 from scfe_core.tables.column_encoding import Column, ColumnShape

@@ -7,7 +7,7 @@ from typing import Any
 from scfe_core.cli.options import listed
 from scfe_core.config.loading import load_config
 from scfe_core.config.node_configs import PeerCard
-from scfe_core.config.sections.data import FileFormat
+from scfe_core.config.sections.data_and_columns import FileFormat
 from scfe_core.errors import InputError
 from scfe_core.setup.check.config import is_set
 from scfe_core.setup.check.keys_and_connections import NodeCheck

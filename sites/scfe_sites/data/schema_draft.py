@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from scfe_core.config.sections.data import ColumnRule, DataSource
+from scfe_core.config.sections.data_and_columns import ColumnRule, DataSource
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CLASSES, MAX_WIDTH
 from scfe_core.setup.init.config_writer import Commented, config_text

@@ -13,7 +13,7 @@ from scfe_core.setup.commands import add_setup_commands
 from scfe_sites.results.terminal import show_report
 
 if TYPE_CHECKING:
-    from scfe_core.config.sections.data import DataSource
+    from scfe_core.config.sections.data_and_columns import DataSource
     from scfe_sites.config import SiteConfig
 
 app = new_group("Be one of several sites that hold the same columns about different people.")

@@ -9,8 +9,8 @@ import pytest
 
 import scfe
 from scfe.auditing import run
+from scfe.auditing.attacker.attacked_people_and_columns import People, balanced_rows, secrets_of
 from scfe.auditing.attacker.observed_features import view_in_twin
-from scfe.auditing.attacker.targets import People, balanced_rows, secrets_of
 from scfe.auditing.attacks.inference_from_answers import LEVELS, AnswerAttacks, goals
 from scfe.auditing.attacks.inference_from_notices import attack_notices, deciding_goal
 from scfe.auditing.attacks.inference_from_synthetic_rows import measure_copying
@@ -22,7 +22,7 @@ from scfe.auditing.reporting.findings import findings
 from scfe.auditing.reporting.tables import show_audit
 from scfe.auditing.result_types import Audit, TwinCheck
 from scfe.auditing.run import run_audit
-from scfe_core.config.sections.study import Search
+from scfe_core.config.sections.study_and_policy import Search
 from scfe_core.errors import StateError
 from scfe_joint.families.common.serialisation import from_arrays
 from scfe_joint.families.wide.bob_features import BobBottom

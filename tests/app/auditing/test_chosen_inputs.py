@@ -10,7 +10,7 @@ from scfe.auditing.chosen_inputs.attacks import ATTACKS
 from scfe.auditing.chosen_inputs.measure import measure_chosen_inputs
 from scfe.auditing.chosen_inputs.testbed import Trial
 from scfe_bob.query.bob_steps import QueryJob
-from scfe_core.config.sections.study import Policy
+from scfe_core.config.sections.study_and_policy import Policy
 from scfe_joint.jobs import prepare
 from scripts.benchmarks.chosen_inputs import EARLIER
 from tests.support.rehearsals import people

@@ -16,7 +16,7 @@ from scfe.evaluation.run import run_evaluation
 from scfe.rehearsal import Rehearsal
 from scfe_core.config.loading import load_config
 from scfe_core.config.node_configs import AliceConfig, BobConfig
-from scfe_core.config.sections.notice import Decision
+from scfe_core.config.sections.decision_and_letter import Decision
 from scfe_core.errors import InputError, StateError
 from tests.support.rehearsals import people, prepared, quick_rehearsal
 

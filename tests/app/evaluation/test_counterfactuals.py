@@ -3,7 +3,7 @@ import pytest
 
 from scfe.evaluation.evaluated_model import JoinedModel
 from scfe.evaluation.measures.counterfactuals import Benchmark, K
-from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.data_and_columns import ColumnRule
 
 
 @pytest.fixture(scope="module")

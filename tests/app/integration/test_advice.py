@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import scfe
-from scfe_core.config.sections.data import ColumnRule
-from scfe_core.config.sections.study import Search
+from scfe_core.config.sections.data_and_columns import ColumnRule
+from scfe_core.config.sections.study_and_policy import Search
 from scfe_joint.protocol.job_context import Party
-from scfe_joint.search.candidates import search_input
+from scfe_joint.search.candidates import candidates_for_a_person
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.shares.candidate_layout import CandidateShape
 from tests.support.rehearsals import copied, edit_config, in_threads, prepared, quick_rehearsal
@@ -185,13 +185,13 @@ def test_mpyc_is_given_more_finalists_than_are_asked_for_and_not_in_order(declar
 
 def test_a_partys_step_ends_at_a_deadline_that_no_value_of_the_person_moves(declared, monkeypatch):
     """On a simulated clock, on which listing moves takes 3 ms for each cell that is not blank."""
-    twin, clock, listing = declared._twin(), [0.0], search_input.moves
+    twin, clock, listing = declared._twin(), [0.0], candidates_for_a_person.moves
 
     def slow(population, rules, person, *more, **named):
         clock[0] += 0.003 * np.isfinite(person).sum()
         return listing(population, rules, person, *more, **named)
 
-    monkeypatch.setattr(search_input, "moves", slow)
+    monkeypatch.setattr(candidates_for_a_person, "moves", slow)
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
     monkeypatch.setattr(time, "sleep", lambda seconds: clock.__setitem__(0, clock[0] + seconds))
     people = twin.bob.people.take([0, 1])
@@ -200,7 +200,10 @@ def test_a_partys_step_ends_at_a_deadline_that_no_value_of_the_person_moves(decl
     monkeypatch.setattr(twin.predictor, "inputs", lambda _, rows: scored.append(len(rows)) or rows)
     sets = CandidateShape(columns=4, moves=8).sets(4)
     for row in (0, 1):
-        clock[0], own = 0.0, search_input.SearchInput("bob", twin.bob.with_people(people), rules, row)
+        clock[0], own = (
+            0.0,
+            candidates_for_a_person.SearchInput("bob", twin.bob.with_people(people), rules, row),
+        )
         own.candidates(twin.predictor, Search(), sets, [0, 1, 2, 3], hides_time=True)
         ends.append(clock[0])
     assert ends[0] == pytest.approx(ends[1]) and scored[:2] == scored[2:]  # the candidates, then the row

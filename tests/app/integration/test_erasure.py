@@ -10,7 +10,7 @@ import scfe
 from scfe_bob.policy.enforcement import query_budget
 from scfe_core.config.loading import load_config
 from scfe_core.config.node_configs import BobConfig
-from scfe_core.config.sections.study import Policy
+from scfe_core.config.sections.study_and_policy import Policy
 from scfe_core.errors import InputError, PeerRefusedError
 from scfe_core.state.ledger import Entry, Ledger, timestamp
 from scfe_joint.governance.erasure import run_maintenance

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import accuracy_score, r2_score
 
-from scfe_core.config.sections.study import Search
+from scfe_core.config.sections.study_and_policy import Search
 from scfe_core.wire.peer_link import Link
 from scfe_joint.attribution import shapley_values
 from scfe_mpc.engine_interface import MASKED

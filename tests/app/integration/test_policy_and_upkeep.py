@@ -11,7 +11,7 @@ import pytest
 from scfe_alice.cli import main
 from scfe_alice.client import Alice
 from scfe_bob.policy.enforcement import query_budget
-from scfe_core.config.sections.study import Policy
+from scfe_core.config.sections.study_and_policy import Policy
 from scfe_core.errors import InputError, PeerError, StateError
 from tests.support.records import ledger_in
 from tests.support.rehearsals import copied, edit_config, in_threads, people

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scfe_core.config.sections.study import Study
+from scfe_core.config.sections.study_and_policy import Study
 from scfe_core.errors import InputError, StateError
 from scfe_joint.families.common import regression_generator
 from scfe_joint.training import train_model_and_generator

@@ -2,7 +2,7 @@
 
 import pytest
 
-from scfe_core.config.sections.notice import built_in_texts
+from scfe_core.config.sections.decision_and_letter import built_in_texts
 
 
 def warnings(parties, role):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from scfe_core.config.loading import load_config, read_yaml
 from scfe_core.config.node_configs import AliceConfig, BobConfig
-from scfe_core.config.sections.study import Policy, Study
+from scfe_core.config.sections.study_and_policy import Policy, Study
 from scfe_core.errors import InputError, StateError
 from scfe_core.setup import create_party
 from scfe_core.setup.init.config_writer import Commented, config_text

@@ -7,13 +7,13 @@ from typing import get_args
 import numpy as np
 import yaml
 
-from scfe_core.config.sections.study import Policy, Preparation, Reveal
+from scfe_core.config.sections.study_and_policy import Policy, Preparation, Reveal
 from scfe_core.state.folder import StateFolder
 from scfe_core.state.ledger import Entry
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.table import Field, Table
 from scfe_core.wire.keys_and_certificates import read_card
-from scfe_joint.model.metadata import Setup
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.stored_rows import Rows
 from scfe_joint.model.storage.training_step_types import Aligned, Done

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from scfe_core.config.node_configs import BobConfig
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.errors import StateError
 from scfe_core.state.ledger import Budget, Entry, timestamp
 from scfe_joint.governance.ledger_listing import show_ledger

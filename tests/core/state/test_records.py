@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sql
 
 from scfe_core.config.node_configs import BobConfig
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.errors import BusyError, InputError, OutageError, StateError
 from scfe_core.processes.launch import free_addresses
 from scfe_core.state import sql_tables

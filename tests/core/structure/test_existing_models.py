@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from scfe_core.config.sections.data import ColumnRule, DataSource, Discover
+from scfe_core.config.sections.data_and_columns import ColumnRule, DataSource, Discover
 from scfe_core.errors import InputError
 from scfe_core.structure.relations.model_score_columns import check_stored_models, computed_relations
 from scfe_core.structure.relations.relation_checks import bind

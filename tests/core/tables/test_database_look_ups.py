@@ -4,7 +4,7 @@ import sqlite3
 
 import pytest
 
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.errors import InputError, OutageError
 from scfe_core.sql_connections import make_engine
 from scfe_core.tables.loading import read_people

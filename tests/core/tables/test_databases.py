@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scfe_core import limits
-from scfe_core.config.sections.data import ColumnRule, DataSource
+from scfe_core.config.sections.data_and_columns import ColumnRule, DataSource
 from scfe_core.errors import InputError
 from scfe_core.tables.loading import load_known, load_table, read_people
 from tests.support.postgres import PASSWORD, postgres

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scfe_core.config.sections.data import DataSource, FileFormat
+from scfe_core.config.sections.data_and_columns import DataSource, FileFormat
 from scfe_core.errors import InputError
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.loading import load_known, load_table, read_cells

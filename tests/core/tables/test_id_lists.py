@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.errors import InputError
 from scfe_core.tables.id_lists import read_id_lines, read_id_list, read_id_table
 

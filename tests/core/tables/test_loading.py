@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_COLUMNS
 from scfe_core.tables.loading import load_known, table_from_frame

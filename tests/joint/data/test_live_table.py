@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scfe_core.config.sections.data import ColumnRule, DataSource, Discover
+from scfe_core.config.sections.data_and_columns import ColumnRule, DataSource, Discover
 from scfe_core.errors import InputError, OutageError
 from scfe_core.structure.detection.categorical_codes import codes_as_categories
 from scfe_core.structure.schema_fitting import fit_structure

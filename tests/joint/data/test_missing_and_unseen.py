@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.data_and_columns import ColumnRule
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.table import Field, Table
 from scfe_joint.data.missing_and_unseen_values import masked, with_missing_and_unseen

@@ -7,7 +7,7 @@ from scipy import stats
 from scfe_alice.training.synthesis.bins import Bins
 from scfe_core.tables.column_encoding import fit_column
 from scfe_core.tables.table import Field
-from scfe_joint.training.synthetic_columns import to_cells
+from scfe_joint.training.draw_bobs_columns import to_cells
 from tests.support.inversion import invert
 
 ROWS = 5000

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from scfe_core.config.sections.notice import Organisation
+from scfe_core.config.sections.decision_and_letter import Organisation
 from scfe_core.errors import InputError
 from scfe_core.tables.column_encoding import Schema
 from scfe_joint.model.storage.registry import stored_models
@@ -27,7 +27,7 @@ from scfe_joint.notice.format.encrypted_envelope import (
 )
 from scfe_joint.notice.format.notice_file import seal, sealed_size, unseal
 from scfe_joint.notice.format.personal_facts import FactSheet, KnockOut
-from scfe_joint.notice.reader import read_notice
+from scfe_joint.notice.open_notice import read_notice
 from tests.support.notices import (
     ALONE,
     APPROVED,

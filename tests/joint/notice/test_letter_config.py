@@ -8,7 +8,7 @@ import pytest
 
 from scfe_alice.query.results.notice_writing import NoticeDrafter
 from scfe_core.config.loading import load_config
-from scfe_core.config.sections.notice import LANGUAGES, Decision, Letter, built_in_texts
+from scfe_core.config.sections.decision_and_letter import LANGUAGES, Decision, Letter, built_in_texts
 from scfe_core.errors import InputError
 from scfe_joint.notice.viewer_page import viewer_page
 

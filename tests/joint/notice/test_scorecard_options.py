@@ -6,7 +6,7 @@ import json
 import pytest
 
 from scfe_core.errors import InputError
-from scfe_joint.notice.reader import read_notice
+from scfe_joint.notice.open_notice import read_notice
 from scfe_joint.notice.scorecard.offered_changes import OfferedChanges
 from scfe_joint.notice.scorecard.option_search import find_options
 from tests.support.notices import CODE, SCORECARD, SCORECARD_OF_A_NUMBER, split

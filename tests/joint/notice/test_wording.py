@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from scfe.cli.main import app
-from scfe_joint.notice.reader import read_notice
+from scfe_joint.notice.open_notice import read_notice
 from scfe_joint.report.formatting import readable
 from tests.support.notices import CODE, LOAN, NEAREST, NUMBER, OTHER_GOAL, WORDS, caption, flag
 

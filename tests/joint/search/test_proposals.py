@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from scfe_core.config.sections.data import ColumnRule, Discover
-from scfe_core.config.sections.study import Loss
+from scfe_core.config.sections.data_and_columns import ColumnRule, Discover
+from scfe_core.config.sections.study_and_policy import Loss
 from scfe_core.errors import InputError
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.table import Field, Table

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scfe_core.config.sections.data import ColumnRule
-from scfe_core.config.sections.study import Search
+from scfe_core.config.sections.data_and_columns import ColumnRule
+from scfe_core.config.sections.study_and_policy import Search
 from tests.support.rehearsals import prepared, quick_rehearsal
 
 PEOPLE = 6

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.data_and_columns import ColumnRule
 from scfe_core.errors import InputError
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.table import Table

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scfe_core.errors import PeerError
-from scfe_joint.search.shares.pool_preselection import Sieve
+from scfe_joint.search.shares.pool_finalists import Sieve
 from scfe_mpc.engine_interface import ClearEngine
 from scfe_mpc.ranking.mpyc_relay import PARTIES, Final, MpycBytes, MpycDone, Workers
 from scfe_mpc.ranking.sort_keys import FAULT, own_key

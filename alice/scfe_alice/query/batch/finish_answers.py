@@ -9,7 +9,7 @@ from scfe_alice.query.batch.record_results import Batch, PersonResult
 from scfe_alice.query.requested_people import NoAnswer
 from scfe_alice.query.results.pending_answers import PendingAnswer
 from scfe_core.type_aliases import Ints
-from scfe_joint.jobs.query.answer_release import Bytes, Release, Retry, Status, run_replay
+from scfe_joint.jobs.query.release_and_replay import Bytes, Release, Retry, Status, run_replay
 from scfe_joint.protocol import messages
 
 _SPENT = NoAnswer("spent", "his `max_queries_per_person` is spent")

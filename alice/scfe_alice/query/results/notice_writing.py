@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field
 from scfe_alice.goal.decision_rule import DecisionRule
 from scfe_alice.goal.parsing import Goal
 from scfe_core.config.node_configs import AliceConfig
-from scfe_core.config.sections.notice import Letter, Organisation
+from scfe_core.config.sections.decision_and_letter import Letter, Organisation
 from scfe_core.errors import InputError
 from scfe_core.state.atomic_files import write_atomically
 from scfe_core.type_aliases import Ints, Record

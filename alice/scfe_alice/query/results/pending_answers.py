@@ -8,7 +8,7 @@ import sqlalchemy as sql
 from scfe_alice.goal.decision_rule import DecisionRule
 from scfe_alice.query.results.notice_writing import NoticeDraft
 from scfe_alice.query.results.result_builders import verdict
-from scfe_core.config.sections.notice import Decision
+from scfe_core.config.sections.decision_and_letter import Decision
 from scfe_core.limits import REPLAY_DAYS
 from scfe_core.state.records_database import Records
 from scfe_core.state.sql_tables import answers, timestamp

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from scfe_alice.training.synthesis.synthesizer_settings import Fitting
-from scfe_core.config.sections.study import Synthesizer
+from scfe_core.config.sections.study_and_policy import Synthesizer
 from scfe_core.errors import TrainingError
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.type_aliases import Floats, Tick

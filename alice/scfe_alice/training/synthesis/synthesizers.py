@@ -6,7 +6,7 @@ import numpy as np
 
 from scfe_alice.training.synthesis.synthesizer_settings import Fitting
 from scfe_core.config.node_configs import Device
-from scfe_core.config.sections.study import Synthesizer
+from scfe_core.config.sections.study_and_policy import Synthesizer
 from scfe_core.errors import InputError
 from scfe_core.structure.relations.synthetic_repair import repair_rows
 from scfe_core.tables.column_encoding import Schema

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scfe.auditing.attacker.targets import PEER
+from scfe.auditing.attacker.attacked_people_and_columns import PEER
 from scfe.clear_twin import Found, Twin
-from scfe_core.config.sections.study import Reveal
+from scfe_core.config.sections.study_and_policy import Reveal
 from scfe_core.type_aliases import Floats
 from scfe_joint.attribution import shapley_values
 from scfe_joint.search.constraints.feasible_set import differs

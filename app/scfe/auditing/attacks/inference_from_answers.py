@@ -10,14 +10,14 @@ from unittest.mock import patch
 
 import numpy as np
 
+from scfe.auditing.attacker.attacked_people_and_columns import PEER, People, Secret, predicted_by_others
 from scfe.auditing.attacker.learners import Attacker
 from scfe.auditing.attacker.observed_features import ExplanationView, attributions_in_twin, view_in_twin
 from scfe.auditing.attacker.scoring import figures_of
-from scfe.auditing.attacker.targets import PEER, People, Secret, predicted_by_others
 from scfe.auditing.result_types import Attack, Figure
 from scfe.clear_twin import Found, Twin
 from scfe_alice.goal.parsing import parse_goal
-from scfe_core.config.sections.study import Candidates, Release, Reveal, Search
+from scfe_core.config.sections.study_and_policy import Candidates, Release, Reveal, Search
 from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.model.outcome_encoding import Outcome
 from scfe_mpc.engine_interface import BOTH, Owner

@@ -13,8 +13,8 @@ from scfe.auditing.recording.transcripts import Listener
 from scfe.auditing.result_types import Attack, Figure, Recording
 from scfe.clear_twin import Twin
 from scfe_core.config.node_configs import AliceConfig
-from scfe_core.config.sections.notice import Decision
-from scfe_core.config.sections.study import Release
+from scfe_core.config.sections.decision_and_letter import Decision
+from scfe_core.config.sections.study_and_policy import Release
 from scfe_core.type_aliases import Tick
 from scfe_mpc.engine_interface import BOTH
 

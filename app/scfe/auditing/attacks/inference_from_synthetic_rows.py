@@ -6,9 +6,9 @@ from typing import Literal, get_args
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
+from scfe.auditing.attacker.attacked_people_and_columns import People, Secret
 from scfe.auditing.attacker.learners import Learner, guess
 from scfe.auditing.attacker.scoring import figures_of, membership_aucs, squared_errors
-from scfe.auditing.attacker.targets import People, Secret
 from scfe.auditing.result_types import Attack, Copying, Figure
 from scfe.clear_twin import Twin
 from scfe_core.tables.column_encoding import Schema

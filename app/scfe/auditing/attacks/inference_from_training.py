@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from scfe.auditing.attacker.attacked_people_and_columns import PEER, People, Secret, outcome_secret
 from scfe.auditing.attacker.learners import Attacker
 from scfe.auditing.attacker.scoring import figures_of
-from scfe.auditing.attacker.targets import PEER, People, Secret, outcome_secret
 from scfe.auditing.recording.in_process_nodes import Configs, running, scratch_rehearsal
 from scfe.auditing.result_types import Attack, Figure
 from scfe.clear_twin import Twin
-from scfe_core.config.sections.study import Network, Protection, Study
+from scfe_core.config.sections.study_and_policy import Network, Protection, Study
 from scfe_core.state.folder import StateFolder
 from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Floats, Ints, Tick

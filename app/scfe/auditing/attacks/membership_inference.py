@@ -6,8 +6,13 @@ Every attack gives each person a number, which should be smaller for those who w
 
 import numpy as np
 
+from scfe.auditing.attacker.attacked_people_and_columns import (
+    People,
+    outcome_secret,
+    predicted_by_others,
+    scored_outcomes,
+)
 from scfe.auditing.attacker.scoring import membership_aucs
-from scfe.auditing.attacker.targets import People, outcome_secret, predicted_by_others, scored_outcomes
 from scfe.auditing.result_types import Membership, Trace
 from scfe.clear_twin import Twin
 from scfe_core.type_aliases import Floats

@@ -11,12 +11,12 @@ import pandas as pd
 from scipy.stats import rankdata
 from sklearn.linear_model import RidgeCV
 
-from scfe.auditing.attacker.targets import secrets_of
+from scfe.auditing.attacker.attacked_people_and_columns import secrets_of
 from scfe.auditing.recording.in_process_nodes import Configs, running, scratch_rehearsal
 from scfe.clear_twin import Twin
 from scfe_alice.client import Alice
 from scfe_bob.consent.token_store import issue_consents
-from scfe_core.config.sections.study import Policy
+from scfe_core.config.sections.study_and_policy import Policy
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_core.wire.socket_channel import Observer
 from scfe_joint.result_types import Prediction

@@ -18,7 +18,7 @@ from scfe_alice.client import Alice
 from scfe_bob.server import Bob
 from scfe_core.config.loading import load_config
 from scfe_core.config.node_configs import AliceConfig, BobConfig, HelperConfig, NodeConfig
-from scfe_core.config.sections.study import Policy
+from scfe_core.config.sections.study_and_policy import Policy
 from scfe_core.processes.launch import free_addresses
 from scfe_core.state.folder import StateFolder
 from scfe_core.wire.socket_channel import Observer

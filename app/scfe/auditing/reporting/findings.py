@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import product
 
-from scfe.auditing.attacker.targets import PEER
+from scfe.auditing.attacker.attacked_people_and_columns import PEER
 from scfe.auditing.attacks.inference_from_answers import LEVELS, QUESTIONS
 from scfe.auditing.result_types import Audit, Figure, most_exposed
 from scfe_joint.families.family_by_name import family_named

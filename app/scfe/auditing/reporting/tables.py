@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from scfe.auditing.attacker.targets import PEER
+from scfe.auditing.attacker.attacked_people_and_columns import PEER
 from scfe.auditing.result_types import Audit, ChosenInput, Copying, Estimate, Figure, Settings, most_exposed
 from scfe_core.cli.console import show, show_table
 from scfe_joint.report.html_pages import write_page

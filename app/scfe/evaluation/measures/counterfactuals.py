@@ -12,7 +12,7 @@ from scfe.evaluation.evaluated_model import JoinedModel
 from scfe.evaluation.result_types import Quality
 from scfe_alice.goal.default_goal import suits_percent
 from scfe_alice.goal.parsing import Target, parse_goal
-from scfe_core.config.sections.study import Candidates, Search
+from scfe_core.config.sections.study_and_policy import Candidates, Search
 from scfe_core.errors import InputError
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.report.formatting import number

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from scfe_core.cli.options import listed
 from scfe_core.config.loading import describe_faults
-from scfe_core.config.sections.data import ColumnRule, FileFormat
+from scfe_core.config.sections.data_and_columns import ColumnRule, FileFormat
 from scfe_core.errors import InputError
 from scfe_core.type_aliases import Kind
 

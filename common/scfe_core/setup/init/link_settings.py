@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.config.sections.link import LinkSettings
 from scfe_core.errors import InputError
 from scfe_core.setup.init.config_writer import Commented, example

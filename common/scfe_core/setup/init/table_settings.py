@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from scfe_core.cli.console import tell
-from scfe_core.config.sections.data import ColumnRule, DataSource, Discover
+from scfe_core.config.sections.data_and_columns import ColumnRule, DataSource, Discover
 from scfe_core.errors import InputError
 from scfe_core.setup.init.config_writer import Commented, example
 from scfe_core.setup.init.file_options import declared_rules, hinting_at_options, settings_from

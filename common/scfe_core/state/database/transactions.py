@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sql
 
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.config.sections.records import RecordsServer
 from scfe_core.errors import OutageError, StateError
 from scfe_core.sql_connections import describe_failure, is_outage, make_engine

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from scfe_core.config.formula_parser import PAIRED, parse
-from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.data_and_columns import ColumnRule
 from scfe_core.structure.detection.special_values import find_codes
 from scfe_core.tables.table import Field, Table
 from scfe_core.text_normalisation import fold, words_of

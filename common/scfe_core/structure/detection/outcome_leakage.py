@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
-from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.data_and_columns import ColumnRule
 from scfe_core.structure.config_value_parsing import codes_of
 from scfe_core.structure.detection.special_values import find_codes
 from scfe_core.tables.loading import LoadedTable, left_out_warning

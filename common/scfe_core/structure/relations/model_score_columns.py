@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from scfe_core.config.sections.data import ColumnRule, ExistingModel
+from scfe_core.config.sections.data_and_columns import ColumnRule, ExistingModel
 from scfe_core.errors import InputError
 from scfe_core.structure.relations.onnx_and_lightgbm import model_outputs, runner_of, scores_of
 from scfe_core.structure.relations.relation_checks import MOST_ROWS, bind, score_tolerance

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.data_and_columns import ColumnRule
 from scfe_core.text_normalisation import fold, words_of
 
 _PROTECTED = re.compile(

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
-from scfe_core.config.sections.data import FileFormat
+from scfe_core.config.sections.data_and_columns import FileFormat
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_ROW_LENGTH
 from scfe_core.tables.readers.header_detection import SAMPLE_ROWS, SourceRow, extract_table

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.errors import InputError
 from scfe_core.tables.readers.files import read_grid
 from scfe_core.tables.text_grid import SHORTENED, Grid

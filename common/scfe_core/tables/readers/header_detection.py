@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from scfe_core.config.sections.data import FileFormat
+from scfe_core.config.sections.data_and_columns import FileFormat
 from scfe_core.errors import InputError
 from scfe_core.tables.text_grid import Grid, Texts, check_size, column_names, ragged_row
 from scfe_core.tables.values_to_text import SCALED_PERCENT

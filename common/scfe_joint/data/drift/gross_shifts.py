@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.data_and_columns import ColumnRule
 from scfe_core.errors import InputError
 from scfe_core.tables.column_encoding import Column
 from scfe_core.tables.table import Table

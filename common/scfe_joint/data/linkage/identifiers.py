@@ -11,7 +11,7 @@ from itertools import repeat
 import numpy as np
 import phonenumbers
 
-from scfe_core.config.sections.data import FileFormat
+from scfe_core.config.sections.data_and_columns import FileFormat
 from scfe_core.config.sections.link import LinkField, LinkSettings
 from scfe_core.errors import InputError
 from scfe_core.tables.parsing.dates import read_dates

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.config.sections.link import Keys, LinkSettings
 from scfe_core.randomness import random_bytes
 from scfe_core.tables.loading import read_people

@@ -12,8 +12,8 @@ from scfe_core.type_aliases import Ints, Tick
 from scfe_joint.families.common.regression_generator import train_generator
 from scfe_joint.families.common.shares.ensemble_training import Prior
 from scfe_joint.families.interface import Family, Parts
-from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor_interfaces import Examples, Generator, Scorer
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.protocol.job_context import Party
 from scfe_mpc.engine_interface import BOTH, Engine, Owner

@@ -29,8 +29,8 @@ from scfe_joint.families.common.shares.generator_regression import (
     WeightedSums,
 )
 from scfe_joint.families.common.shares.ridge_solver import WEIGHT_BITS, capacity_bits
-from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor_interfaces import Examples, Generator
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.protocol.job_context import Party
 from scfe_mpc.engine_interface import Engine

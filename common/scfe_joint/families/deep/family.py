@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from scfe_core.config.node_configs import Device
-from scfe_core.config.sections.study import Network
+from scfe_core.config.sections.study_and_policy import Network
 from scfe_core.state.atomic_files import Arrays
 from scfe_core.state.folder import StateFolder
 from scfe_core.type_aliases import Floats, Ints, Tick
@@ -17,8 +17,8 @@ from scfe_joint.families.deep.shares.network_layout import Layout
 from scfe_joint.families.deep.shares.split_net_training import DivergenceCheck
 from scfe_joint.families.deep.split_net_interface import SplitNet, Weights, diverged
 from scfe_joint.families.interface import Family, Parts
-from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor_interfaces import Examples, Generator
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.shares.candidate_scorer_interface import MEMBERS
 from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.model.storage.model_folder import Model

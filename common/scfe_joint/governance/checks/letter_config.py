@@ -1,8 +1,8 @@
 """Checks what a party's config gives a notice's reader: its name and contact, the texts, and `values`."""
 
 from scfe_core.config.node_configs import DataPartyConfig
-from scfe_core.config.sections.data import rule_for, words_for
-from scfe_core.config.sections.notice import Letter, built_in_texts
+from scfe_core.config.sections.data_and_columns import rule_for, words_for
+from scfe_core.config.sections.decision_and_letter import Letter, built_in_texts
 from scfe_core.errors import InputError
 from scfe_core.setup.check.findings import Findings
 from scfe_core.tables.loading import LoadedTable

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from scfe_core.config.node_configs import DataPartyConfig
-from scfe_core.config.sections.data import ColumnRule, DataSource, rule_for
+from scfe_core.config.sections.data_and_columns import ColumnRule, DataSource, rule_for
 from scfe_core.errors import InputError
 from scfe_core.limits import MIN_TRAINING_ROWS
 from scfe_core.setup.check.config import is_set

@@ -13,7 +13,7 @@ from scfe_core.type_aliases import Ints
 from scfe_joint.attribution import shapley_values
 from scfe_joint.data.linkage.shares.same_person import SamePerson
 from scfe_joint.families.family_by_name import predictor_of
-from scfe_joint.jobs.query.answer_release import Status, pass_release
+from scfe_joint.jobs.query.release_and_replay import Status, pass_release
 from scfe_joint.jobs.query.role_interfaces import AliceSide, BobSide, Side
 from scfe_joint.jobs.query.secure_computation import Scope, compute_shares
 from scfe_joint.model.storage.model_folder import Model

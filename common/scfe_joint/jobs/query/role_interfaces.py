@@ -6,7 +6,7 @@ from scfe_core.type_aliases import Ints
 from scfe_core.wire.peer_link import Link
 from scfe_joint.attribution import shapley_values
 from scfe_joint.goal.shares.goal_inequalities import EncodedGoal, blank_goal
-from scfe_joint.jobs.query.answer_release import Bytes, Release
+from scfe_joint.jobs.query.release_and_replay import Bytes, Release
 from scfe_joint.jobs.query.secure_computation import QueryInputs, Shares
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.protocol.messages import (
@@ -14,8 +14,8 @@ from scfe_joint.protocol.messages import (
     Granted,
     NextPass,
 )
+from scfe_joint.search.candidates.candidates_for_a_person import SearchInput
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
-from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.reveal_to_peer import View, Winners
 from scfe_mpc.fixed_point import zeros
 

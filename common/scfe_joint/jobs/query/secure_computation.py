@@ -15,7 +15,7 @@ from scfe_joint.families.family_by_name import family_of, model_outputs, predict
 from scfe_joint.families.scorecard.family import ScorecardScorer
 from scfe_joint.goal.shares.decision_check import DecisionCheck, GoalInput, PersonalGoal, blank_goal_input
 from scfe_joint.goal.shares.goal_check import Margins, no_margins
-from scfe_joint.model.metadata import Setup
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.notice.format.notice_file import AnyPayload, sealed_size
 from scfe_joint.notice.options_and_reasons import find_payload
@@ -30,8 +30,8 @@ from scfe_joint.protocol.messages import (
     Predict,
     Query,
 )
+from scfe_joint.search.candidates.candidates_for_a_person import SearchInput
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
-from scfe_joint.search.candidates.search_input import SearchInput
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_mpc.fixed_point import zeros
 from scfe_mpc.pseudorandom_stream import KEY_BYTES, Stream

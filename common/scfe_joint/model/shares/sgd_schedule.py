@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field
 
-from scfe_core.config.sections.study import Network
+from scfe_core.config.sections.study_and_policy import Network
 from scfe_core.type_aliases import Ints, Record
 from scfe_mpc.pseudorandom_stream import Stream
 

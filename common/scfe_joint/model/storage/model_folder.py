@@ -23,8 +23,8 @@ from scfe_core.state.ledger import timestamp
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Floats, Ints, Record
-from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome_encoding import Outcome
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.storage.stored_rows import Linkage, PeopleFile, Rows
 from scfe_joint.model.storage.table_change_detection import Stamp
 from scfe_joint.model.storage.training_step_types import (

@@ -5,8 +5,8 @@ from typing import Literal, get_args
 
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.type_aliases import Record
-from scfe_joint.model.metadata import Setup
 from scfe_joint.model.outcome_encoding import Outcome
+from scfe_joint.model.public_setup import Setup
 
 Step = Literal["align", "train", "synthesise", "generate", "score"]
 STEPS: tuple[Step, ...] = get_args(Step)

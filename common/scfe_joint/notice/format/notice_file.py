@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import Field
 
-from scfe_core.config.sections.data import ColumnRule, rule_for, words_for
-from scfe_core.config.sections.study import Candidates
+from scfe_core.config.sections.data_and_columns import ColumnRule, rule_for, words_for
+from scfe_core.config.sections.study_and_policy import Candidates
 from scfe_core.errors import InputError
 from scfe_core.tables.column_encoding import ColumnShape
 from scfe_core.type_aliases import Ints, Record

@@ -7,9 +7,9 @@ from contextlib import suppress
 from itertools import takewhile
 from typing import Any, Self
 
-from scfe_core.config.sections.data import ColumnRule, rule_for, words_for
+from scfe_core.config.sections.data_and_columns import ColumnRule, rule_for, words_for
+from scfe_core.config.sections.decision_and_letter import MAX_CONTACT_LENGTH, Organisation
 from scfe_core.config.sections.knock_outs import KnockOutRule
-from scfe_core.config.sections.notice import MAX_CONTACT_LENGTH, Organisation
 from scfe_core.limits import MAX_KNOCK_OUTS, MAX_NAME_LENGTH
 from scfe_core.structure.knock_outs import KnockOuts
 from scfe_core.structure.relations.relation_checks import OneHot, are_flag_labels, bind

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scfe_core.config.sections.study import Search
+from scfe_core.config.sections.study_and_policy import Search
 from scfe_core.structure.relations.relation_checks import Computed
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.type_aliases import Floats, Ints
@@ -23,10 +23,10 @@ from scfe_joint.notice.shares.scorecard_notices import (
     ScorecardInputs,
     ScorecardNotices,
 )
+from scfe_joint.search.candidates.candidates_for_a_person import SearchInput, value_words
 from scfe_joint.search.candidates.change_costs import losses
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns
 from scfe_joint.search.candidates.proposed_values import moves
-from scfe_joint.search.candidates.search_input import SearchInput, value_words
 from scfe_joint.search.constraints.feasible_set import FeasibleSet
 from scfe_mpc.engine_interface import BOTH, Engine
 from scfe_mpc.fixed_point import to_fixed, zeros

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from scfe_core.limits import MAX_COLUMNS
 from scfe_core.type_aliases import Ints
-from scfe_joint.families.shares.registry import Shape, partial_scores_of
+from scfe_joint.families.shares.scorer_by_family import Shape, partial_scores_of
 from scfe_joint.goal.shares.goal_inequalities import EncodedGoal, blank_goal, is_any
 from scfe_joint.search.shares.combine_changes import each_alone
 from scfe_mpc.computation_task import Task

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scfe_core.config.sections.study import Loss
+from scfe_core.config.sections.study_and_policy import Loss
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.type_aliases import Floats
 from scfe_joint.search.constraints.column_rules import Rules

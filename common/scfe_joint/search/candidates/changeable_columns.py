@@ -17,7 +17,7 @@ from scfe_core.structure.relations.relation_checks import (
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.parsing.protected_columns import is_age, is_protected
 from scfe_core.wire.frames import Message
-from scfe_joint.model.metadata import Setup
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.protocol.job_context import Party
 from scfe_joint.search.constraints.column_rules import Rules

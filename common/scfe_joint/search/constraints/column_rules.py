@@ -10,7 +10,7 @@ import numpy as np
 
 from scfe_core.config.formula_parser import parse
 from scfe_core.config.node_configs import DataPartyConfig
-from scfe_core.config.sections.data import ColumnRule
+from scfe_core.config.sections.data_and_columns import ColumnRule
 from scfe_core.config.sections.knock_outs import KnockOutRule
 from scfe_core.errors import InputError
 from scfe_core.structure.config_value_parsing import cells_of, codes_of, number_of, step_of

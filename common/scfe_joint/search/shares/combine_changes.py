@@ -14,7 +14,7 @@ from pydantic import Field
 
 from scfe_core.limits import MAX_CHANGES, MAX_K
 from scfe_core.type_aliases import Ints
-from scfe_joint.families.shares.registry import Shape, partial_scores_of
+from scfe_joint.families.shares.scorer_by_family import Shape, partial_scores_of
 from scfe_joint.goal.shares.goal_inequalities import (
     CENTRAL,
     MET,

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from scfe_core.limits import MAX_CATEGORIES, MAX_COLUMNS
 from scfe_core.type_aliases import Ints
-from scfe_joint.families.shares.registry import Shape, partial_scores_of
+from scfe_joint.families.shares.scorer_by_family import Shape, partial_scores_of
 from scfe_joint.model.shares.candidate_scorer_interface import LOGIT_BITS
 from scfe_joint.model.shares.logits_to_outputs import logit_count
 from scfe_mpc.computation_task import Task

@@ -12,7 +12,7 @@ from scfe_joint.families.deep.secret_shared_split_net import SealedNet
 from scfe_joint.families.deep.shares import split_net_training
 from scfe_joint.model.predictor_interfaces import Examples
 from scfe_joint.model.shares.sgd_schedule import Schedule
-from scfe_joint.training import synthetic_columns, train_model_and_generator
+from scfe_joint.training import draw_bobs_columns, train_model_and_generator
 from scfe_mpc.engine_interface import BOTH, ClearEngine
 from scfe_mpc.fixed_point import from_fixed
 from tests.support.rehearsals import in_threads, people, quick_rehearsal
@@ -72,7 +72,7 @@ def test_alices_draws_repeat_in_a_resumed_model_and_in_no_other(tmp_path, monkey
     def draw_columns(net, engine, setup, synthetic, scores, private, tick):
         if len(synthetic.values.T) > len(setup.bob):
             noise.append(private.words(8).tolist())
-        return synthetic_columns.draw_columns(net, engine, setup, synthetic, scores, private, tick)
+        return draw_bobs_columns.draw_columns(net, engine, setup, synthetic, scores, private, tick)
 
     monkeypatch.setattr(train_model_and_generator, "draw_columns", draw_columns)
     rehearsal = rehearse(tmp_path, "plain")

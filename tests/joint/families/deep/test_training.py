@@ -5,7 +5,7 @@ import pytest
 import torch
 from sklearn.metrics import r2_score
 
-from scfe_core.config.sections.study import Network
+from scfe_core.config.sections.study_and_policy import Network
 from scfe_core.errors import InputError, TrainingError
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.table import Field, Table

@@ -11,7 +11,7 @@ import pytest
 from pydantic import ValidationError
 
 from scfe import Alice, InputError, PeerError, Rehearsal
-from scfe_core.config.sections.study import Study
+from scfe_core.config.sections.study_and_policy import Study
 from scfe_core.state.folder import StateFolder
 from scfe_joint.data.own_table import read_own_table
 from scfe_joint.families.family_by_name import family_named

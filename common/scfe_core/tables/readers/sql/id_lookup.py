@@ -16,7 +16,7 @@ from typing import Any
 import sqlalchemy as sql
 from pydantic import TypeAdapter
 
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.limits import MAX_ROWS
 from scfe_core.tables.values_to_text import cell_text
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import sqlalchemy as sql
 
-from scfe_core.config.sections.data import DataSource
+from scfe_core.config.sections.data_and_columns import DataSource
 from scfe_core.errors import InputError, OutageError
 from scfe_core.limits import MAX_ROWS
 from scfe_core.sql_connections import describe_failure, is_outage, make_engine

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from scfe_core.config.sections.study import Layers
+from scfe_core.config.sections.study_and_policy import Layers
 from scfe_core.limits import MAX_CATEGORIES, MAX_COLUMNS, MAX_WIDTH
 from scfe_core.type_aliases import Bools, Floats, Ints, Record
 from scfe_joint.model.shares.output_heads import Head, spans_of

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from scfe_core.config.sections.study import Preparation
+from scfe_core.config.sections.study_and_policy import Preparation
 from scfe_core.limits import MAX_COLUMNS, MAX_WIDTH
 from scfe_core.tables.column_encoding import ColumnShape
 from scfe_core.type_aliases import Record

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scfe_core.config.sections.study import Search
+from scfe_core.config.sections.study_and_policy import Search
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_core.wire.timing_padding import fixed_time

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, create_model, field_validator, model_serializer, model_validator
 
-from scfe_core.config.sections.data import Name
+from scfe_core.config.sections.data_and_columns import Name
 from scfe_core.errors import InputError, ScfeError
 from scfe_core.type_aliases import Record
 

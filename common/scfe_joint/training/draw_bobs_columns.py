@@ -8,8 +8,8 @@ import numpy as np
 from scfe_core.state.folder import StateFolder
 from scfe_core.tables.column_encoding import Column, Schema
 from scfe_core.type_aliases import Floats, Ints, Tick
-from scfe_joint.model.metadata import Setup
 from scfe_joint.model.predictor_interfaces import Examples, Generator
+from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.shares.output_heads import spans_of
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.training.shares.synthetic_sampling import Deviation, DrawChoice, DrawValue
