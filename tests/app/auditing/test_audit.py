@@ -289,6 +289,7 @@ def test_membership_is_found_in_a_model_that_knows_its_people_by_heart(rehearsal
         codes = np.array([known.get(own.tobytes(), -1) for own in values])[:, None]
         return np.where(codes < 0, honest(values), ONE * (codes == np.arange(3)))
 
+    honest(twin.rows.values[:1])  # so that the model is loaded before its landmarks are replaced
     monkeypatch.setattr(twin, "outputs", outputs)
     smooth = from_arrays(BobBottom, twin.bob.parts, "bottom").smooth
     people = twin.bob.schema.encode(twin.bob.rows.table.values[rows.training])

@@ -11,7 +11,7 @@ from scfe.auditing.chosen_inputs.measure import measure_chosen_inputs
 from scfe.auditing.chosen_inputs.testbed import Trial
 from scfe_bob.query.bob_steps import QueryJob
 from scfe_core.config.sections.study_and_policy import Policy
-from scfe_joint.jobs import prepare
+from scfe_joint.training import train_model_and_generator
 from scripts.benchmarks.chosen_inputs import EARLIER
 from tests.support.rehearsals import people
 
@@ -50,7 +50,9 @@ def test_the_same_attack_succeeds_under_the_earlier_policy(name, changes, least)
 def test_bob_would_find_who_has_an_outcome_if_only_they_were_split(monkeypatch):
     """No policy brings this leak back, so the test plants it."""
     with_outcome = np.flatnonzero(np.arange(320) % 3 > 0)
-    monkeypatch.setattr(prepare.steps, "split_rows", lambda *_: (with_outcome[40:], with_outcome[:40]))
+    monkeypatch.setattr(
+        train_model_and_generator, "split_rows", lambda *_: (with_outcome[40:], with_outcome[:40])
+    )
     assert measured("own_state", Policy()).without_consent.score.value == 1
 
 
