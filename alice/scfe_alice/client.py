@@ -110,7 +110,7 @@ class Alice:
         With `promote`, the model becomes the current one, unless it is no better than a guess. To use such a
         model all the same, pass its name to the method `promote`.
         """
-        from scfe_alice.training.prepare import PrepareJob
+        from scfe_alice.training.training_job import PrepareJob
 
         meter = Meter()
         with self._records.models_lock():

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from scfe.clear_twin import Twin, linked_pairs
 from scfe_alice.client import Alice
-from scfe_alice.setup.init_defaults import ALICE
-from scfe_bob.setup.init_defaults import BOB
+from scfe_alice.setup.study_defaults import ALICE
+from scfe_bob.setup.policy_defaults import BOB
 from scfe_core.config.loading import load_config
 from scfe_core.config.node_configs import AliceConfig, BobConfig, HelperConfig
 from scfe_core.errors import InputError

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from scfe_bob import prepare, validation_requests
+from scfe_bob import training_requests, validation_requests
 from scfe_bob.policy.enforcement import PolicyGate, terms
 from scfe_bob.policy.opt_outs import withheld_from
 from scfe_bob.query.answers_for_retries import StoredReleases
@@ -132,11 +132,11 @@ class Bob:
     def _dispatch_alone(self, party: Party, gate: PolicyGate, request: JobRequest) -> None:
         match request:
             case messages.Prepare():
-                prepare.prepare(party, gate, request)
+                training_requests.prepare(party, gate, request)
             case messages.Refresh():
-                prepare.refresh(party, gate, self._model(request.model), request)
+                training_requests.refresh(party, gate, self._model(request.model), request)
             case messages.LinkRequest():
-                prepare.link(party, gate)
+                training_requests.link(party, gate)
             case messages.Remove():
                 self._remove(party, gate, request)
             case _:

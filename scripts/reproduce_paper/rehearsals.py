@@ -57,7 +57,7 @@ def _prepared(
             nullcontext()
             if central is None
             else patch(
-                "scfe_alice.training.prepare.synthesize", lambda schema, *_, **__: coded(schema, central)
+                "scfe_alice.training.training_job.synthesize", lambda schema, *_, **__: coded(schema, central)
             )
         )
         with synthesizer, rehearsal.running() as alice:

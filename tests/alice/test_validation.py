@@ -8,8 +8,8 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 from scfe_alice.goal.parsing import parse_goal
 from scfe_alice.validation.alice_inputs import Sample
+from scfe_alice.validation.assign_subgroups import group_names
 from scfe_alice.validation.metrics import Metrics
-from scfe_alice.validation.subgroups import group_names
 from scfe_core.errors import InputError
 from scfe_core.tables.column_encoding import Column
 from scfe_core.tables.table import Field

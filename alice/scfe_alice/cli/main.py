@@ -41,7 +41,7 @@ def _outcome(
 ) -> None: ...
 
 
-add_setup_commands(app, "scfe_alice.setup.init_defaults:ALICE", (_outcome, *option.DATA_PARTY))
+add_setup_commands(app, "scfe_alice.setup.study_defaults:ALICE", (_outcome, *option.DATA_PARTY))
 app.add_typer(query_commands.app)
 add_governance_commands(app, "alice")
 

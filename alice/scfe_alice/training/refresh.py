@@ -7,7 +7,7 @@ from scfe_alice.query.results.result_builders import Meter
 from scfe_core.config.node_configs import AliceConfig
 from scfe_core.errors import InputError
 from scfe_joint.data.drift.gross_shifts import describe_ignored
-from scfe_joint.jobs import prepare as job
+from scfe_joint.jobs import training_and_refresh as job
 from scfe_joint.jobs.alignment import Matching, read_inputs
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.stored_rows import new_alignment_id

@@ -13,9 +13,9 @@ from scfe_alice.goal.parsing import Goal, parse_goal
 from scfe_alice.query.fall_back.predictions import outputs_alone
 from scfe_alice.query.results.result_builders import Meter
 from scfe_alice.validation.alice_inputs import Counts, Sample
+from scfe_alice.validation.assign_subgroups import group_labels, group_names
 from scfe_alice.validation.metrics import Metrics
 from scfe_alice.validation.result_types import Validation
-from scfe_alice.validation.subgroups import group_labels, group_names
 from scfe_core.config.node_configs import AliceConfig
 from scfe_core.errors import InputError
 from scfe_core.tables.loading import load_known, read_people

@@ -23,7 +23,7 @@ app = new_app(
         "Many sites with the same columns": "site",
     },
 )
-add_setup_commands(app, "scfe_bob.setup.init_defaults:BOB", (option.listening, *option.DATA_PARTY))
+add_setup_commands(app, "scfe_bob.setup.policy_defaults:BOB", (option.listening, *option.DATA_PARTY))
 
 
 @app.command()

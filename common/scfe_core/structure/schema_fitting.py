@@ -14,7 +14,12 @@ from scfe_core.structure.detection.inequalities_and_one_hot import (
     find_one_hot,
     find_pairings,
 )
-from scfe_core.structure.detection.special_values import find_codes, find_levels, find_step, usual_range
+from scfe_core.structure.detection.sentinels_steps_and_outliers import (
+    find_codes,
+    find_levels,
+    find_step,
+    usual_range,
+)
 from scfe_core.structure.relations.relation_checks import MOST_ROWS, BoundRelation, OneHot, bind, relation_in
 from scfe_core.tables.column_encoding import Column, Relation, Schema, fit_column
 from scfe_core.tables.table import Field, Table

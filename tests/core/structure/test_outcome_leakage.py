@@ -7,7 +7,7 @@ from sklearn.datasets import load_breast_cancer
 
 from scfe_core.config.sections.data_and_columns import ColumnRule
 from scfe_core.structure.detection.outcome_leakage import without_leaks
-from scfe_core.structure.detection.special_values import find_codes
+from scfe_core.structure.detection.sentinels_steps_and_outliers import find_codes
 from tests.support.structure import CASES
 from tests.support.tables import load
 

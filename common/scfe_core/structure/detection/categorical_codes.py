@@ -7,7 +7,7 @@ import numpy as np
 
 from scfe_core.config.formula_parser import PAIRED, parse
 from scfe_core.config.sections.data_and_columns import ColumnRule
-from scfe_core.structure.detection.special_values import find_codes
+from scfe_core.structure.detection.sentinels_steps_and_outliers import find_codes
 from scfe_core.tables.table import Field, Table
 from scfe_core.text_normalisation import fold, words_of
 from scfe_core.type_aliases import Floats

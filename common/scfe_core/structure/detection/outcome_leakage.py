@@ -12,7 +12,7 @@ import numpy as np
 
 from scfe_core.config.sections.data_and_columns import ColumnRule
 from scfe_core.structure.config_value_parsing import codes_of
-from scfe_core.structure.detection.special_values import find_codes
+from scfe_core.structure.detection.sentinels_steps_and_outliers import find_codes
 from scfe_core.tables.loading import LoadedTable, left_out_warning
 from scfe_core.tables.table import Field
 from scfe_core.text_normalisation import fold, words_of

@@ -12,7 +12,7 @@ from typing import TextIO
 from scfe_core.config.sections.data_and_columns import FileFormat
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_ROW_LENGTH
-from scfe_core.tables.readers.header_detection import SAMPLE_ROWS, SourceRow, extract_table
+from scfe_core.tables.readers.table_extraction import SAMPLE_ROWS, SourceRow, extract_table
 from scfe_core.tables.text_grid import Grid
 
 _SEPARATORS = "\t;|,"

@@ -19,7 +19,7 @@ from openpyxl.formula.translate import TranslatorError
 from scfe_core.config.sections.data_and_columns import FileFormat
 from scfe_core.errors import InputError
 from scfe_core.limits import MAX_CELLS, MAX_SHEET_ROWS, UNPACKED_TEXT_BYTES, UNPACKED_WORKBOOK_BYTES
-from scfe_core.tables.readers.header_detection import SourceRow, extract_table
+from scfe_core.tables.readers.table_extraction import SourceRow, extract_table
 from scfe_core.tables.text_grid import Grid, check_unpacked
 from scfe_core.tables.values_to_text import as_percentage, cell_text
 

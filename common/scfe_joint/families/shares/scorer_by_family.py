@@ -12,7 +12,7 @@ from scfe_mpc.engine_interface import Engine
 
 _CLASSES = [
     getattr(
-        import_module(f"scfe_joint.families.{name}.shares.partial_scores"), f"{name.title()}PartialScores"
+        import_module(f"scfe_joint.families.{name}.shares.candidate_scorer"), f"{name.title()}PartialScores"
     )
     for name in get_args(ModelKind)
 ]

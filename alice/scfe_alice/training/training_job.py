@@ -15,7 +15,7 @@ from scfe_core.type_aliases import Floats, Ints, Tick
 from scfe_joint.data.own_table import read_matched_ids, read_own_table
 from scfe_joint.families.common.shares.ensemble_training import MAX_TOP_ROWS
 from scfe_joint.families.family_by_name import family_named
-from scfe_joint.jobs import prepare as job
+from scfe_joint.jobs import training_and_refresh as job
 from scfe_joint.jobs.alignment import AlignmentInputs, Matching, read_identifiers
 from scfe_joint.model.monotonicity_rules import kept_effects, oriented, why_unoriented
 from scfe_joint.model.outcome_encoding import Outcome

@@ -15,7 +15,7 @@ from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.data.drift.gross_shifts import describe_ignored
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.families.family_by_name import family_named
-from scfe_joint.jobs import prepare as job
+from scfe_joint.jobs import training_and_refresh as job
 from scfe_joint.jobs.alignment import AlignmentInputs, Matching, check_matching, count_links, read_inputs
 from scfe_joint.model.monotonicity_rules import kept_effects, why_unoriented
 from scfe_joint.model.public_setup import Setup
