@@ -33,10 +33,10 @@ from scfe_sites.explanations.trepan import TREE_ROWS, grow_tree, tree_rules
 from scfe_sites.rehearsal import write_rehearsal
 from scfe_sites.training.differential_privacy.noise_schedule import costs_of, pace_of, rounds_of
 from scfe_sites.training.differential_privacy.noisy_histograms import count_rows, synthetic_rows
+from scfe_sites.training.fastshap_losses import objective
 from scfe_sites.training.fedavg import average, first_net
 from scfe_sites.training.local_step import local_step
 from scfe_sites.training.networks import Classifier, encode
-from scfe_sites.training.objectives import objective
 
 ADULT_COLUMNS = (
     "age,workclass,fnlwgt,education,education_num,marital_status,occupation,relationship,race,sex,"

@@ -11,12 +11,12 @@ from scfe_core.config.node_configs import BobConfig
 from scfe_core.errors import RefusalError
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.jobs import validate as job
-from scfe_joint.jobs.inspect import BobsInputs, inspect
+from scfe_joint.jobs.model_report import BobsInputs, inspect
 from scfe_joint.jobs.synthetic_export import bobs_synthetic_columns
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import Inspect, Validate
-from scfe_joint.validation.held_out_and_newer_people import Cohorts
+from scfe_joint.validation.select_people import Cohorts
 
 
 def validate(party: Party, gate: PolicyGate, model: Model, request: Validate) -> None:

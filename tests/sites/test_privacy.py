@@ -18,10 +18,10 @@ from scfe_sites.training.differential_privacy.noise_schedule import (
     rounds_of,
 )
 from scfe_sites.training.differential_privacy.noisy_histograms import count_rows
+from scfe_sites.training.fastshap_losses import Batch, objective
 from scfe_sites.training.fedavg import average
 from scfe_sites.training.local_step import as_module, local_step
 from scfe_sites.training.networks import STAGES, TEACHER, Net, encode
-from scfe_sites.training.objectives import Batch, objective
 from tests.support.sites import SCHEMA, random_net, rows
 
 CHARGE = Charge(noise_multiplier=4, sample_rate=1, steps=1)  # epsilon 1.0 once, 1.5 twice and 1.8 three times

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from scfe_sites.explanations.fastshap import Explainer, exact_shapley, mean_cosine, sampled_shapley
+from scfe_sites.training.fastshap_losses import shapley_masks
 from scfe_sites.training.networks import Game, encode
-from scfe_sites.training.objectives import shapley_masks
 from tests.support.sites import SCHEMA, random_net, rows
 
 GAME = Game(SCHEMA, random_net("surrogate"))

@@ -23,7 +23,7 @@ from scfe_core.errors import InputError
 from scfe_core.state.atomic_files import write_atomically
 from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.families.family_by_name import predictor_of
-from scfe_joint.jobs.inspect import SAMPLES, AlicesInputs, inspect
+from scfe_joint.jobs.model_report import SAMPLES, AlicesInputs, inspect
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.notice.format.encrypted_envelope import Subject, kind_of, write_file
 from scfe_joint.protocol.messages import Inspect, answer_id

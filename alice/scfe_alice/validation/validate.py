@@ -27,7 +27,7 @@ from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.jobs.validate import AlicesInputs, validate
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.protocol.messages import Validate
-from scfe_joint.validation.held_out_and_newer_people import Cohorts
+from scfe_joint.validation.select_people import Cohorts
 from scfe_joint.validation.shares.metric_sums import FEWEST
 
 log = logging.getLogger(__name__)

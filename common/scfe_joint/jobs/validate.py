@@ -19,7 +19,7 @@ from scfe_joint.families.family_by_name import model_outputs
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import Granted, Validate, pass_ids
-from scfe_joint.validation.held_out_and_newer_people import Cohorts, held_out_people
+from scfe_joint.validation.select_people import Cohorts, held_out_people
 from scfe_joint.validation.shares.metric_sums import FEWEST, Known
 
 

@@ -10,7 +10,7 @@ from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.model.storage.training_step_types import Generated
 from scfe_joint.protocol.job_context import Party
 from scfe_joint.training.draw_bobs_columns import draw_columns, generator_labels, rows_with_outcomes, to_cells
-from scfe_joint.training.held_out_scores import judge_model, open_column_scores
+from scfe_joint.training.held_out_quality_checks import judge_model, open_column_scores
 from scfe_joint.training.model_warnings import alices_warnings
 from scfe_joint.training.shares.metrics import MAX_SCORED_ROWS
 from scfe_mpc.pseudorandom_stream import Stream

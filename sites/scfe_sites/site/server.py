@@ -30,9 +30,9 @@ from scfe_sites.site.privacy_budget import Account
 from scfe_sites.training.differential_privacy.gaussian_noise import noised
 from scfe_sites.training.differential_privacy.noise_schedule import Costs, costs_of, pace_of, rounds_of
 from scfe_sites.training.differential_privacy.noisy_histograms import count_rows, synthetic_rows
+from scfe_sites.training.fastshap_losses import objective
 from scfe_sites.training.local_step import local_step
 from scfe_sites.training.networks import STAGES, TEACHER, Classifier, encode
-from scfe_sites.training.objectives import objective
 
 _FULL_BATCHES = 1
 """Stands in for a row count that is not drawn yet: a plan is then costed as if every step took every row."""

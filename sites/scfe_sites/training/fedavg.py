@@ -8,9 +8,9 @@ import numpy as np
 from scfe_core.type_aliases import Floats
 from scfe_sites.data.schema import PublicSchema, Rows
 from scfe_sites.training.differential_privacy.noise_schedule import Pace
+from scfe_sites.training.fastshap_losses import objective
 from scfe_sites.training.local_step import local_step
 from scfe_sites.training.networks import STAGES, Net, Stage, encode, layer_sizes
-from scfe_sites.training.objectives import objective
 
 _FALLING = (1, 0.75, 0.5, 0.125)
 _WARM_UP = {"surrogate": Pace(600, 256, 0.004), "explainer": Pace(800, 64, 0.004)}

@@ -11,8 +11,8 @@ from scfe_core.torch_setup import one_thread
 from scfe_core.type_aliases import Ints
 from scfe_sites.training.differential_privacy.gaussian_noise import os_uniform
 from scfe_sites.training.differential_privacy.noise_schedule import Pace, Privacy
+from scfe_sites.training.fastshap_losses import Batch, Objective
 from scfe_sites.training.networks import Net, Singles
-from scfe_sites.training.objectives import Batch, Objective
 
 
 def local_step(

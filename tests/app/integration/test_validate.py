@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from scfe_alice.validation.validate import ValidationInputs
 from scfe_core.errors import PeerRefusedError
-from scfe_joint.validation import held_out_and_newer_people
+from scfe_joint.validation import select_people
 from tests.support.records import ledger_in
 from tests.support.rehearsals import (
     TINY_STUDY,
@@ -101,7 +101,7 @@ def test_a_held_out_row_that_has_since_become_unreadable_counts_as_it_was_at_tra
 
 
 def test_bob_is_sent_the_same_people_whoever_has_an_outcome(rehearsal, monkeypatch):
-    monkeypatch.setattr(held_out_and_newer_people, "MOST_PEOPLE", 120)
+    monkeypatch.setattr(select_people, "MOST_PEOPLE", 120)
     newer, sent = with_sex(people(200, seed=3, classes=CLASSES)), []
     newer = newer.assign(id="new-" + newer["id"])
     for file in (rehearsal.folder / "alice.csv", rehearsal.folder / "bob.csv"):

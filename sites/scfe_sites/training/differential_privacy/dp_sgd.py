@@ -8,7 +8,7 @@ from opacus.optimizers import DPOptimizerFastGradientClipping
 
 from scfe_sites.training.differential_privacy.gaussian_noise import noised
 from scfe_sites.training.differential_privacy.noise_schedule import Pace, Privacy
-from scfe_sites.training.objectives import Batch
+from scfe_sites.training.fastshap_losses import Batch
 
 _LEAST_NOISE = 0.008
 """Keeps the steps short where there is hardly any noise."""

@@ -9,7 +9,7 @@ from scfe_core.tables.column_encoding import fit_column
 from scfe_core.tables.table import Field
 from scfe_joint.model.shares import softmax
 from scfe_joint.training.draw_bobs_columns import to_cells
-from scfe_joint.training.held_out_scores import _scaled
+from scfe_joint.training.held_out_quality_checks import _scaled
 from scfe_joint.training.shares.metrics import Accuracy, Auc, SquaredError
 from scfe_joint.training.shares.synthetic_sampling import Deviation, DrawChoice, DrawValue
 from scfe_mpc.engine_interface import ClearEngine

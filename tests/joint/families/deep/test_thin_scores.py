@@ -10,7 +10,7 @@ from sklearn.metrics import r2_score
 
 from scfe_joint.model.shares.output_heads import Head
 from scfe_joint.report.terminal import show_prepared
-from scfe_joint.training.held_out_scores import open_column_scores
+from scfe_joint.training.held_out_quality_checks import open_column_scores
 from scfe_joint.training.train_model_and_generator import split_rows
 from scfe_mpc.fixed_point import to_fixed
 from tests.support.rehearsals import in_threads, quick_rehearsal
