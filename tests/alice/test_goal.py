@@ -9,8 +9,8 @@ from scfe_alice.goal.scorecard_goal import goal_pivot
 from scfe_core.config.sections.study_and_policy import Search
 from scfe_core.errors import InputError
 from scfe_core.tables.column_encoding import Column
-from scfe_joint.goal.shares.decision_check import PersonalGoal
 from scfe_joint.goal.shares.goal_check import GoalCheck, no_margins
+from scfe_joint.goal.shares.personal_goal import PersonalGoal
 from scfe_joint.model.outcome_encoding import Outcome
 from scfe_joint.model.shares.candidate_scorer_interface import LOGIT_BITS
 from scfe_joint.search.constraints.column_rules import Rules

@@ -30,9 +30,10 @@ from scfe_joint.families.scorecard.shares.score_points import ScorecardInference
 from scfe_joint.families.scorecard.shares.training import Mixed, ScorecardTraining
 from scfe_joint.families.wide.shares.top_model import FACTORS, TopInference, TopInputs, TopShape
 from scfe_joint.families.wide.shares.top_model_training import TopTraining
-from scfe_joint.goal.shares.decision_check import DecisionCheck, GoalInput, PersonalGoal, RelativeBounds
+from scfe_joint.goal.shares.decision_check import DecisionCheck
 from scfe_joint.goal.shares.goal_check import GoalCheck, Margins
 from scfe_joint.goal.shares.goal_inequalities import blank_goal
+from scfe_joint.goal.shares.personal_goal import GoalInput, PersonalGoal, RelativeBounds
 from scfe_joint.model.shares.logits_to_outputs import InverseLink
 from scfe_joint.model.shares.output_heads import Head
 from scfe_joint.model.shares.sgd_schedule import Schedule

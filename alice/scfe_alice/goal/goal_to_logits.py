@@ -9,14 +9,14 @@ from scfe_alice.goal.parsing import Goal, Target
 from scfe_core.config.sections.study_and_policy import Search
 from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.families.family_by_name import family_of
-from scfe_joint.goal.shares.decision_check import (
+from scfe_joint.goal.shares.goal_inequalities import EncodedGoal, blank_goal
+from scfe_joint.goal.shares.personal_goal import (
     MAX_OUTPUT,
     RATE_BITS,
     GoalInput,
     RelativeBounds,
     blank_goal_input,
 )
-from scfe_joint.goal.shares.goal_inequalities import EncodedGoal, blank_goal
 from scfe_joint.model.predictor_interfaces import Scorer
 from scfe_joint.model.shares.candidate_scorer_interface import LOGIT_BITS
 from scfe_joint.model.storage.model_folder import Model

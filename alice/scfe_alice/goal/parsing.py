@@ -11,8 +11,8 @@ from scfe_core.config.loading import as_text
 from scfe_core.errors import InputError
 from scfe_core.text_normalisation import fold, normalise
 from scfe_core.type_aliases import Bools, Floats, Ints
-from scfe_joint.goal.shares.decision_check import MAX_RATE
 from scfe_joint.goal.shares.goal_check import Margins, no_margins
+from scfe_joint.goal.shares.personal_goal import MAX_RATE
 from scfe_joint.model.outcome_encoding import Outcome
 from scfe_joint.model.shares.logits_to_outputs import OUTPUT_BITS
 from scfe_mpc.fixed_point import FRACTION_BITS, ONE

@@ -28,9 +28,9 @@ from scfe_core.type_aliases import Ints
 from scfe_core.wire.peer_link import Link
 from scfe_joint.attribution import shapley_values
 from scfe_joint.families.family_by_name import predictor_of
-from scfe_joint.goal.shares.decision_check import GoalInput
 from scfe_joint.goal.shares.goal_check import Margins
 from scfe_joint.goal.shares.goal_inequalities import EncodedGoal
+from scfe_joint.goal.shares.personal_goal import GoalInput
 from scfe_joint.governance.consent_tokens import digest_of, reference_of
 from scfe_joint.jobs.query.message_order import run_query
 from scfe_joint.jobs.query.release_and_replay import Bytes, Release, Status

@@ -15,8 +15,9 @@ import numpy as np
 from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Bools, Floats, Ints, Tick
 from scfe_joint.families.family_by_name import model_outputs, predictor_of
-from scfe_joint.goal.shares.decision_check import DecisionCheck, GoalInput
+from scfe_joint.goal.shares.decision_check import DecisionCheck
 from scfe_joint.goal.shares.goal_check import Margins
+from scfe_joint.goal.shares.personal_goal import GoalInput
 from scfe_joint.jobs import validate
 from scfe_joint.jobs.query.release_and_replay import Bytes
 from scfe_joint.jobs.query.secure_computation import QueryInputs, Shares, compute_shares

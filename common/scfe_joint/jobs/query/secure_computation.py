@@ -13,8 +13,9 @@ from scfe_core.structure.knock_outs import KnockOuts
 from scfe_core.type_aliases import Ints
 from scfe_joint.families.family_by_name import family_of, model_outputs, predictor_of
 from scfe_joint.families.scorecard.family import ScorecardScorer
-from scfe_joint.goal.shares.decision_check import DecisionCheck, GoalInput, PersonalGoal, blank_goal_input
+from scfe_joint.goal.shares.decision_check import DecisionCheck
 from scfe_joint.goal.shares.goal_check import Margins, no_margins
+from scfe_joint.goal.shares.personal_goal import GoalInput, PersonalGoal, blank_goal_input
 from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.notice.format.notice_file import AnyPayload, sealed_size
