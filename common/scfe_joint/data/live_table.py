@@ -74,7 +74,7 @@ class _Snapshot:
         if len(table.ids) < _FEWEST_FOR_A_SHIFT:
             return None
         same_people = stored.take([stored.row_of[person] for person in table.ids])
-        return describe_shift(self._model.with_people(same_people), table)
+        return describe_shift(self._model, table, same_people)
 
 
 class LiveTable:

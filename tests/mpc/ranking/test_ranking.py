@@ -124,7 +124,7 @@ def test_no_product_is_opened_as_a_polynomial_that_factors(workers):
     sent = {
         link: dict(mpyc_messages(stream[greeting_bytes.get(link, 0) :])) for link, stream in streams.items()
     }
-    program = "from scfe_mpc.ranking import in_mpyc as m, worker as w; import asyncio\n"
+    program = "from scfe_mpc.ranking import mpyc_program as m, mpyc_worker as w; import asyncio\n"
     program += "async def f(): print(m._InMpyc(w._new_runtime(0)).integer.field.order)\nasyncio.run(f())"
     prime = int(subprocess.check_output([sys.executable, "-c", program], timeout=120).split()[-1])
     width, has_roots = (prime.bit_length() + 7) // 8, []

@@ -29,16 +29,17 @@ def describe_ignored(rules: Mapping[str, ColumnRule], model: Model) -> str | Non
     return f"`type: ignore` is set on {', '.join(names)}, which the model uses" if names else None
 
 
-def describe_shift(model: Model, people: Table) -> str | None:
+def describe_shift(model: Model, people: Table, refreshed: Table | None = None) -> str | None:
     """A column passes if it is like that of training, or like that of the last refresh.
 
-    So a shift is accepted only once, and going back needs no acceptance.
+    So a shift is accepted only once, and going back needs no acceptance. `refreshed` narrows the rows of
+    the last refresh.
     """
     faults = []
     for at, column in enumerate(model.schema.columns):
         since_training, since_refresh = (
             column_shift(column, old.values[:, at], people.values[:, at])
-            for old in (model.rows.table, model.people)
+            for old in (model.rows.table, refreshed or model.people)
         )
         if since_training and since_refresh:
             faults.append(f"`{column.name}` {since_training}")
