@@ -289,11 +289,11 @@ def test_membership_is_found_in_a_model_that_knows_its_people_by_heart(rehearsal
         codes = np.array([known.get(own.tobytes(), -1) for own in values])[:, None]
         return np.where(codes < 0, honest(values), ONE * (codes == np.arange(3)))
 
-    honest(twin.rows.values[:1])  # so that the model is loaded before its landmarks are replaced
     monkeypatch.setattr(twin, "outputs", outputs)
     smooth = from_arrays(BobBottom, twin.bob.parts, "bottom").smooth
     people = twin.bob.schema.encode(twin.bob.rows.table.values[rows.training])
-    twin.bob.parts["bottom.smooth.kernel.landmarks"] = people * smooth.metric * smooth.kernel.scale
+    landmarks = people * smooth.metric * smooth.kernel.scale
+    twin.bob.parts = twin.bob.parts | {"bottom.smooth.kernel.landmarks": landmarks}  # not the predictor's
     measured = measure_membership(twin)
     for honestly, by_heart in zip(audit.membership, measured, strict=True):
         assert by_heart.is_leak
