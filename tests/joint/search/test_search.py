@@ -113,3 +113,23 @@ def test_an_option_that_parts_two_columns_which_go_together_is_not_sure(twin):
 
 def test_a_person_who_meets_the_goal_gets_no_option(twin):
     assert not any(len(own.values) for own in answers(twin, "0.."))
+
+
+def test_a_change_that_helps_only_at_its_largest_step_is_offered(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"id": range(2000), "a": rng.normal(50, 2, 2000), "x": rng.uniform(0, 100, 2000)})
+    frame.loc[0, ["a", "x"]] = 50, 30
+    frame["score"] = frame.a + np.interp(frame.x, [32, 38, 55, 65], [0, -10, -10, 10]) + rng.normal(size=2000)
+    twin = prepared(
+        quick_rehearsal(
+            tmp_path,
+            frame.round(1),
+            bob=["x"],
+            study={"model": "wide"},
+            bob_settings={"columns": {"x": {"change": "increase", "max_change": 38}}},
+        )
+    )._twin()
+    reaching, nearest = (twin.notice("0", goal)[0] for goal in ("55..", "65.."))
+    assert reaching.target.is_met(reaching.outputs).tolist() == [True]
+    assert nearest.target.is_met(nearest.outputs).tolist() == [False]
+    assert reaching.values[0, 1] == nearest.values[0, 1] == 68

@@ -73,7 +73,9 @@ def shortlist(
 ) -> tuple[Ints, Ints]:
     """A row for each place on the two lists, with a one at its set, or none if no set is left for it.
 
-    Also returns which sets are still usable: those in which every move helps, by every member.
+    Also returns which sets are still usable: those in which every move helps by every member, either over all
+    the steps together or at the last. Most steps are small, so their sum alone would miss a move that helps
+    only once it is complete, as paying off an overdraft does.
 
     `logits` is by (set, step, member, logit). `is_same` says which pairs change the same columns.
     """
@@ -81,22 +83,24 @@ def shortlist(
     margins, progress, by_member = engine.together(
         lambda: distance.near_margins(logits[:, PROBES]),
         lambda: distance.progress(logits.sum(axis=2)),
-        lambda: distance.member_progress(logits.sum(axis=1)),
+        lambda: distance.member_progress(np.stack([logits.sum(axis=1), logits[:, -1]], axis=1)),
     )
     gains = engine.keep(one - is_outlier, progress - progress[matches.origins]).sum(axis=1)
     additions = _LEAST_SHARE * gains[:, None] - (_LEAST_SHARE + 1) * gains[matches.parents]
     helps = by_member[:, None] - by_member[matches.parents] - one
     is_missed, is_padding, is_doubted = are_negative(engine, margins, additions, helps)
-    doubts = (is_doubted.sum(axis=-1) * matches.has_parent).sum(axis=1)
-    is_unusable, is_short = engine.together(
-        lambda: is_any(engine, doubts + one - is_usable, helps[0].size + 1),
+    doubts = (is_doubted.sum(axis=-1) * matches.has_parent[..., None]).sum(axis=1)
+    is_useless, is_short = engine.together(
+        lambda: is_any(engine, doubts + (one - is_usable)[:, None], helps[0, :, 0].size + 1),
         lambda: is_any(engine, is_missed.sum(axis=-1) + is_outlier[:, PROBES], margins.shape[-1] + 1),
     )
-    is_enough = is_any(engine, (one - is_short).sum(axis=-1), len(PROBES))
+    is_usable, is_enough = is_any(
+        engine, np.stack([(one - own).sum(axis=-1) for own in (is_useless, is_short)]), len(PROBES)
+    )
     flaws = _PADDED * is_padding + _EXTENDS_ENOUGH * is_enough[matches.parents]
     standing = _ENOUGH * is_enough + (flaws * matches.has_parent).sum(axis=1)
-    standing += _UNUSABLE * is_unusable
-    return _best_distinct(engine, matches, gains + _RANK * standing, is_same), one - is_unusable
+    standing += _UNUSABLE * (one - is_usable)
+    return _best_distinct(engine, matches, gains + _RANK * standing, is_same), is_usable
 
 
 def _best_distinct(engine: Engine, matches: Matches, scores: Ints, is_same: Ints) -> Ints:
