@@ -40,7 +40,8 @@ from scfe_joint.model.shares.sgd_schedule import Schedule
 from scfe_joint.notice.shares.reason_codes import ReasonCodes
 from scfe_joint.notice.shares.reason_names import ReasonNames
 from scfe_joint.search.shares.candidate_layout import STEPS, CandidateShape
-from scfe_joint.search.shares.combine_changes import CombinationSearch, Finalists
+from scfe_joint.search.shares.combine_changes import CombinationSearch
+from scfe_joint.search.shares.finalists import Finalists
 from scfe_joint.search.shares.option_order import OptionOrder
 from scfe_joint.search.shares.pool_finalists import Sieve
 from scfe_joint.search.shares.pruning import FinalistCheck

@@ -20,8 +20,7 @@ from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.constraints.feasible_set import FeasibleSet
 from scfe_joint.search.plausibility.out_of_distribution import OutlierTest
 from scfe_joint.search.plausibility.population_statistics import Population
-from scfe_joint.search.shares.candidate_layout import STEPS, MoveSets
-from scfe_joint.search.shares.combine_changes import LOSS_BITS, CandidateInputs
+from scfe_joint.search.shares.candidate_layout import LOSS_BITS, STEPS, CandidateInputs, MoveSets
 from scfe_joint.training.model_warnings import only_guesses
 from scfe_mpc.engine_interface import Owner
 from scfe_mpc.fixed_point import to_fixed

@@ -18,12 +18,32 @@ from scfe_core.type_aliases import Ints, Record
 
 STEPS = 8
 MOST_MOVES = 256
+LOSS_BITS = 22
+"""Of one party's loss."""
 _PLACES = {True: (MOST_MOVES, 12, 8, 6), False: (MOST_MOVES, 16, 9, 6)}
 """For sets of one, two, three and four moves: from how many of the first places they are made. A guided
 party needs fewer."""
 _SHORTLISTED = (8, 6, 3, 2)
 """How many sets of each size go on to be combined with the other party's."""
 LARGEST_SET = len(_SHORTLISTED)
+
+
+class CandidateInputs(NamedTuple):
+    """One party's sets. Its peer and the helper give zeros."""
+
+    inputs: Ints
+    """The model's, by (set, step)."""
+    losses: Ints
+    is_outlier: Ints
+    """By (set, step): ones where the model cannot be sure, as where hardly anyone is."""
+    is_usable: Ints
+    changes: Ints
+    """By (set, column): ones for the columns that it changes."""
+    words: Ints
+    """The values themselves, by (set, step, column). Choosing by zeros and ones keeps any word exact."""
+    present: Ints
+    """The model's inputs for the person as they are. The empty set's differ once it clears a knock-out."""
+    is_knocked_out: Ints
 
 
 class MoveSets(NamedTuple):

@@ -2,12 +2,11 @@
 
 Each combination stops at the first step that is sure, or failing that, at the first that is central, or at
 the last that meets the goal. One that holds the changes of another, which does as well, is out. One that
-never meets the goal stops where it comes nearest. The best are the finalists, and each is tried again with
-each of its changes undone. Nothing is opened, and no size depends on a value.
+never meets the goal stops where it comes nearest. The best are the finalists. Nothing is opened, and no size
+depends on a value.
 """
 
 from functools import cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -25,67 +24,33 @@ from scfe_joint.goal.shares.goal_inequalities import (
     is_any,
 )
 from scfe_joint.model.shares.candidate_scorer_interface import LOGIT_BITS, PartialScores
-from scfe_joint.search.shares.candidate_layout import STEPS, CandidateShape, MoveSets
+from scfe_joint.search.shares.candidate_layout import (
+    LOSS_BITS,
+    STEPS,
+    CandidateInputs,
+    CandidateShape,
+    MoveSets,
+)
+from scfe_joint.search.shares.finalists import (
+    KEY_BITS,
+    Finalists,
+    Variants,
+    idle_changes,
+    score_variants,
+    select_finalists,
+)
 from scfe_joint.search.shares.shortlist_changes import PROBES, Matches, shortlist
 from scfe_mpc.computation_task import Task
 from scfe_mpc.engine_interface import BOTH, Engine
 from scfe_mpc.fixed_point import FRACTION_BITS, zeros
-from scfe_mpc.ranking.oblivious_top_k import OnShares, gathered, precedes
 
-LOSS_BITS = 22
-"""Of one party's loss."""
 _TIER = 1 << (LOSS_BITS + 1)
-KEY_BITS = LOSS_BITS + 4
 _OUT = 4 * _TIER
 _SPARE_FINALISTS = 8
 _STEP_DISCOUNTS = np.array([23, 22, 21, 20])
 """By probed step. With a tenth or so off for each change, they keep effort that hardly helps out of the
 nearest option."""
 _NOWHERE = np.zeros(1, np.int64)
-
-
-class CandidateInputs(NamedTuple):
-    """One party's sets. Its peer and the helper give zeros."""
-
-    inputs: Ints
-    """The model's, by (set, step)."""
-    losses: Ints
-    is_outlier: Ints
-    """By (set, step): ones where the model cannot be sure, as where hardly anyone is."""
-    is_usable: Ints
-    changes: Ints
-    """By (set, column): ones for the columns that it changes."""
-    words: Ints
-    """The values themselves, by (set, step, column). Choosing by zeros and ones keeps any word exact."""
-    present: Ints
-    """The model's inputs for the person as they are. The empty set's differ once it clears a knock-out."""
-    is_knocked_out: Ints
-
-
-class Finalists(NamedTuple):
-    """In no order. A place that no combination took has a fault."""
-
-    keys: Ints
-    faults: Ints
-    is_sure: Ints
-    is_central: Ints
-    is_last_resort: Ints
-    """One at the best of all, if it meets the goal or at least comes nearer to it."""
-    changes: Ints
-    words: Ints
-    """Both are by changeable column: Alice's, then Bob's."""
-    logits: Ints
-    """By (finalist, variant). The first variant is whole, and each other has one change undone."""
-    is_undone: Ints
-    """Which of the other variants exist."""
-    person: Ints
-    """Where the search starts: the person with their knock-outs cleared."""
-    present: Ints
-    """The person as they are."""
-    start_faults: Ints
-    """Three counts: of the parties that knock the person out, of those that cannot clear that, and of the
-    reasons why the start is not sure."""
-    start_words: Ints
 
 
 class CombinationSearch(Task):
@@ -161,17 +126,19 @@ class CombinationSearch(Task):
         first, second = np.nonzero((sizes > 0) & (sizes <= self.max_changes))
         rows = _combinations(engine, distance, model, hers, his, first, second, alone[0, 0])
         changes = np.hstack([hers.changes[first], his.changes[second]])
-        winning, is_first = _finalists(engine, rows[:, 0], changes, min(len(rows), self.k + _SPARE_FINALISTS))
+        winning, is_first = select_finalists(
+            engine, rows[:, 0], changes, min(len(rows), self.k + _SPARE_FINALISTS)
+        )
         picked = engine.pick(winning, np.column_stack([is_first, rows, changes]))
         is_first, keys, is_out, is_sure, is_central, helps, *at_step = picked[:, : 6 + STEPS].T
         variants = engine.together(
             lambda: hers.variants(winning, first, np.transpose(at_step)),
             lambda: his.variants(winning, second, np.transpose(at_step)),
         )
-        logits, is_undone = _undone(model, *variants)
+        logits, is_undone = score_variants(model, *variants)
         sums = np.vstack([logits.reshape(-1, *logits.shape[2:]), alone[0, :1], present]).sum(axis=1)
         idle, means, start_misses, is_last_resort = engine.together(
-            lambda: _idle_changes(engine, distance, logits, is_sure, is_undone),
+            lambda: idle_changes(engine, distance, logits, is_sure, is_undone),
             lambda: engine.truncate(sums, LOGIT_BITS - FRACTION_BITS),
             lambda: distance.misses(alone[0, :1]),
             lambda: engine.keep(is_first, helps + engine.constant(1) - is_out),
@@ -195,38 +162,6 @@ class CombinationSearch(Task):
             start_faults=start_faults,
             start_words=np.concatenate([own.words[0, 0] for own in candidates]),
         )
-
-
-def best_avoiding(engine: Engine, is_before: Ints, changes: Ints) -> Ints:
-    """Ones at the best candidate, and for each column at the best that leaves it alone.
-
-    `is_before` is from `precedes`, and `changes` has a row for each candidate.
-    """
-    one, count = engine.constant(1), len(changes)
-    changes = np.pad(changes, [(0, 0), (0, 1)])  # every candidate leaves this last column alone
-    is_beaten = is_any(engine, engine.pick(one - changes.T, is_before).T + changes, count + 1)
-    return is_any(engine, (one - is_beaten).sum(axis=1), changes.shape[1])
-
-
-def _finalists(engine: Engine, keys: Ints, changes: Ints, count: int) -> tuple[Ints, Ints]:
-    """A row for each of `count` places, with a one at its combination, and a one at the best of all.
-
-    The best combination that avoids each column is among them. The others are the best of the rest.
-    """
-    arithmetic, one = OnShares(engine, KEY_BITS), engine.constant(1)
-    is_before = precedes(arithmetic, keys)
-    is_needed, places = best_avoiding(engine, is_before, changes), is_before.sum(axis=0)
-    room = engine.constant(count) - is_needed.sum(keepdims=True) - places + len(keys) * is_needed
-    is_kept, is_later = arithmetic.at_least_zero(np.stack([room, places - one]), (2 * len(keys)).bit_length())
-    return gathered(arithmetic, is_kept, count), one - is_later
-
-
-class _Variants(NamedTuple):
-    """One party's partial scores and values of each finalist."""
-
-    parts: Ints
-    is_undone: Ints
-    words: Ints
 
 
 class _Side:
@@ -266,7 +201,7 @@ class _Side:
         beyond = engine.pick(self.changes, (one - self.changes).T)
         return one - is_any(engine, beyond, max(1, self.changes.shape[1]))
 
-    def variants(self, winning: Ints, place_of: Ints, at_step: Ints) -> _Variants:
+    def variants(self, winning: Ints, place_of: Ints, at_step: Ints) -> Variants:
         """`winning` and `at_step` have a single one for each finalist. `place_of` is by combination."""
         places = winning @ np.eye(self.count, dtype=np.int64)[place_of]
         chosen = self._engine.keep(places[:, :, None], at_step[:, None]).reshape(len(places), -1)
@@ -274,7 +209,7 @@ class _Side:
         largest, width = self.sets.parents.shape[1], self.parts_by_step.shape[-1]
         parts, words = np.hsplit(own, [(1 + largest) * width])
         is_undone = places @ (np.arange(largest) < self.sets.shortlisted_sizes[:, None])
-        return _Variants(parts.reshape(len(places), -1, width), is_undone, words)
+        return Variants(parts.reshape(len(places), -1, width), is_undone, words)
 
 
 def _with_parents(sets: MoveSets, chosen: Ints) -> Ints:
@@ -379,27 +314,3 @@ def _nearest(
     losses = (one - engine.at_least_zero(leads, KEY_BITS).share).sum(axis=-1)
     at_probe = one - is_any(engine, losses + one - is_open, len(PROBES) + 1)
     return engine.keep(at_probe, gains).sum(axis=1), at_probe
-
-
-def _undone(model: PartialScores, hers: _Variants, his: _Variants) -> tuple[Ints, Ints]:
-    her_count, his_count = hers.parts.shape[1], his.parts.shape[1]
-    first = np.append(np.arange(her_count), _NOWHERE.repeat(his_count - 1))
-    second = np.append(_NOWHERE.repeat(her_count), np.arange(1, his_count))
-    return model.join(hers.parts, his.parts, first, second), np.hstack([hers.is_undone, his.is_undone])
-
-
-def _idle_changes(
-    engine: Engine, distance: GoalDistance, logits: Ints, is_sure: Ints, is_undone: Ints
-) -> Ints:
-    """Counts the changes without which a finalist does as well. In a sure finalist it also counts those on
-    whose help the members disagree, which is how a column of noise looks."""
-    one, members = engine.constant(1), logits.shape[-2]
-    doubters, misses = engine.together(
-        lambda: distance.doubters(logits[:, :1] - logits[:, 1:]), lambda: distance.misses(logits[:, 1:])
-    )
-    is_unsure, is_unmet, is_doubted = is_any(
-        engine, np.stack([misses[..., SURE], misses[..., MET], doubters]), members * 20
-    )
-    if_sure, if_not = one - is_unsure + is_doubted, one - is_unmet
-    is_idle = if_not + engine.keep(is_sure[:, None], if_sure - if_not)
-    return np.asarray(engine.keep(is_undone, is_idle).sum(axis=1))

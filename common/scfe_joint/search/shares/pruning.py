@@ -9,7 +9,7 @@ from scfe_core.limits import MAX_CLASSES, MAX_COLUMNS, MAX_K
 from scfe_core.type_aliases import Ints
 from scfe_joint.goal.shares.goal_inequalities import EncodedGoal, blank_goal, is_any
 from scfe_joint.search.shares.candidate_layout import LARGEST_SET
-from scfe_joint.search.shares.combine_changes import KEY_BITS, Finalists, best_avoiding
+from scfe_joint.search.shares.finalists import KEY_BITS, Finalists, best_avoiding
 from scfe_mpc.computation_task import Task
 from scfe_mpc.engine_interface import Engine
 from scfe_mpc.fixed_point import zeros
