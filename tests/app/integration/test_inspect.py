@@ -5,7 +5,6 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import scfe
@@ -13,6 +12,7 @@ from scfe_bob.consent.notice_access_codes import hand_out_report_code
 from scfe_core.config.loading import load_config
 from scfe_core.config.node_configs import BobConfig
 from scfe_core.errors import InputError, PeerRefusedError
+from scripts.benchmarks.model_report import EFFECTS, loans
 from tests.support.records import ledger_in
 from tests.support.rehearsals import (
     command,
@@ -26,27 +26,6 @@ from tests.support.rehearsals import (
 )
 
 pytestmark = pytest.mark.slow
-EFFECTS = {
-    "income": lambda values: 1.2 * np.tanh((values - 3000) / 700),
-    "arrears": lambda values: 0.8 * np.minimum(values, 2),
-    "usage": lambda values: -(values - 50) / 40,
-    "job": lambda values: np.where(values == "<b>fixed", 0.5, -0.5),
-}
-
-
-def loans(rows=2500):
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame(
-        {"id": [f"p{at}" for at in range(rows)], "income": rng.normal(3000, 800, rows).round(2)}
-    )
-    frame["job"] = rng.choice(["<b>fixed", "temporary", "rare"], rows, p=[0.5, 0.494, 0.006])
-    frame["arrears"], frame["usage"] = rng.poisson(0.6, rows), rng.integers(0, 101, rows)
-    frame["hers"], frame["his"] = rng.normal(size=(2, rows)).round(2)
-    logits = sum(effect(frame[name].to_numpy()) for name, effect in EFFECTS.items())
-    frame["old"] = (500 - 40 * EFFECTS["income"](frame["income"]) + rng.normal(0, 20, rows)).round()
-    return frame.assign(score=np.where(rng.random(rows) < expit(logits), "good", "bad"))
-
-
 FRAME = loans()
 DECISION = {"goal": "bad:..0.4", "met": "Approved", "unmet": "Declined"}
 
