@@ -9,7 +9,7 @@ from scfe_core.config.formula_parser import parse
 from scfe_core.config.sections.data_and_columns import ColumnRule, Discover
 from scfe_core.structure.config_value_parsing import codes_of, step_of
 from scfe_core.structure.detection.formula_discovery import find_equations
-from scfe_core.structure.detection.inequalities_and_one_hot import (
+from scfe_core.structure.detection.inequalities_one_hot_and_pairings import (
     find_inequalities,
     find_one_hot,
     find_pairings,

@@ -12,8 +12,8 @@ from scfe_joint.model.predictor_interfaces import Examples, Generator
 from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.shares.output_heads import spans_of
 from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.training.quantiles_without_rare_values import Quantiles
 from scfe_joint.training.shares.synthetic_sampling import Deviation, DrawChoice, DrawValue
-from scfe_joint.training.smoothed_quantiles import Quantiles
 from scfe_mpc.engine_interface import Engine
 from scfe_mpc.pseudorandom_stream import Stream
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from scfe_core.tables.column_encoding import MIN_CATEGORY_ROWS, Column
 from scfe_core.type_aliases import Floats, Ints
-from scfe_joint.training.smoothed_quantiles import Quantiles
+from scfe_joint.training.quantiles_without_rare_values import Quantiles
 
 _MOST_BINS = 64
 _TAIL_CUTS = 3

@@ -43,7 +43,7 @@ from scfe_core.type_aliases import Ints
 from scfe_core.wire.peer_link import Link
 from scfe_mpc.engine_interface import MASKED
 from scfe_mpc.pseudorandom_stream import KEY_BYTES, Stream
-from scfe_mpc.two_party.byte_exchange import Bytes, exchange
+from scfe_mpc.two_party.full_duplex_byte_streams import Bytes, exchange
 from scfe_mpc.two_party.lattice import noise
 from scfe_mpc.two_party.lattice.polynomials import (
     DEGREE,

@@ -19,7 +19,7 @@ import seal
 
 from scfe_core.type_aliases import Ints
 from scfe_core.wire.peer_link import Link
-from scfe_mpc.two_party.byte_exchange import Bytes, from_low_bytes, low_bytes
+from scfe_mpc.two_party.full_duplex_byte_streams import Bytes, from_low_bytes, low_bytes
 
 DEGREE = 8192
 PRIMES = (0xFF_FFFD_C001, 0xFFFF_FFFF_C001, 0xFF_FFFF_FFF7_8001, 0xFF_FFFF_FFFB_4001)

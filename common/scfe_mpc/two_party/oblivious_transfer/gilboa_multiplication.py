@@ -10,7 +10,7 @@ It takes one round. A number of 64 bits costs 256 bytes, and each entry of its v
 import numpy as np
 
 from scfe_core.type_aliases import Ints
-from scfe_mpc.two_party.byte_exchange import exchange, from_low_bytes, low_bytes
+from scfe_mpc.two_party.full_duplex_byte_streams import exchange, from_low_bytes, low_bytes
 from scfe_mpc.two_party.oblivious_transfer.random_ot import Transfers
 
 _WORDS_AT_ONCE = 1 << 20

@@ -12,7 +12,7 @@ from scfe_core.randomness import random_bytes
 from scfe_core.type_aliases import Ints
 from scfe_mpc.engine_interface import MASKED
 from scfe_mpc.pseudorandom_stream import KEY_BYTES, Stream
-from scfe_mpc.two_party.byte_exchange import Bytes
+from scfe_mpc.two_party.full_duplex_byte_streams import Bytes
 from scfe_mpc.two_party.oblivious_transfer.random_ot import Transfers
 
 DIGIT_BITS = 4

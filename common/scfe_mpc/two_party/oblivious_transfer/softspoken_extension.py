@@ -22,7 +22,7 @@ from scfe_core.wire.peer_link import Link
 from scfe_mpc.dealer.bit_slicing import from_plane, to_planes
 from scfe_mpc.engine_interface import MASKED
 from scfe_mpc.pseudorandom_stream import KEY_BYTES, Stream
-from scfe_mpc.two_party.byte_exchange import Bytes
+from scfe_mpc.two_party.full_duplex_byte_streams import Bytes
 from scfe_mpc.two_party.oblivious_transfer.base_ot import base_transfers
 
 _ROW_BITS = 128
