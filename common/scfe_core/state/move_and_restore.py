@@ -1,4 +1,6 @@
-"""The `records` commands: moving the records to PostgreSQL, and accepting ones from an older backup."""
+"""The `records` commands: moving the records to PostgreSQL, and going on after a backup was restored."""
+
+from typing import NamedTuple
 
 import sqlalchemy as sql
 
@@ -51,16 +53,29 @@ def _copy(old: sql.Connection, new: sql.Connection) -> None:
             new.execute(sql.insert(table), [dict(own) for own in some])
 
 
-def accept_older(config: DataPartyConfig) -> int:
-    """Lets the node go on with records that are older than its folder. Returns how many writes they lack."""
+class Restored(NamedTuple):
+    lost_writes: int
+    """By which the records are older than the folder."""
+    voided_tokens: int
+
+
+def accept_restored(config: DataPartyConfig) -> Restored:
+    """Lets the node go on with records from a backup, even one that is older than its folder.
+
+    Every consent token in them is voided, since it may have been used or withdrawn after that backup.
+    """
     if not is_in_use(config.state):
-        return 0
+        return Restored(0, 0)
     records = Records.of(config)
     with records.unchecked_transaction() as database:
         noted, node = records.noted_revision(), database.execute(_NODE.with_for_update()).one()
-        lost = max(0, noted - node.revision) if node.owner == records.owner else 0
+        is_own = node.owner == records.owner
+        lost = max(0, noted - node.revision) if is_own else 0
+        voided = database.execute(sql_tables.consents.delete()).rowcount if is_own else 0
         if lost:
             database.execute(sql.update(sql_tables.node).values(revision=noted))
-            Ledger(records).append([Entry(peer="nobody", action="restore", detail=f"{lost} writes are lost")])
+        if lost or voided:
+            detail = f"{lost} writes are known to be lost, and {voided} tokens are voided"
+            Ledger(records).append([Entry(peer="nobody", action="restore", detail=detail)])
     with records.reading():  # raises if they still do not belong together
-        return int(lost)
+        return Restored(lost, voided)

@@ -77,11 +77,12 @@ def add_governance_commands(app: typer.Typer, role: Literal["alice", "bob"]) -> 
 
     @records.command()
     def accept(config: ConfigFile) -> None:
-        """Go on with records that were restored from an older backup than the state folder."""
-        from scfe_core.state.move_and_restore import accept_older
+        """Run this after restoring a backup. It accepts older records, and voids all consent tokens."""
+        from scfe_core.state.move_and_restore import accept_restored
 
-        if lost := accept_older(loaded(config)):
-            tell(f"Accepted. The records lack the last {lost:,} writes, so later charges are forgotten.")
-            tell("Repeat every `erase`, `promote`, `code --replace` and withdrawal made since that backup.")
-        else:
-            tell("The records are not older than the state folder, so nothing was changed.")
+        lost, voided = accept_restored(loaded(config))
+        if lost:
+            tell(f"The records lack the last {lost:,} writes, so later charges are forgotten.")
+        if voided:
+            tell(f"Consent tokens voided, since they may have been used after the backup: {voided:,}.")
+        tell("Accepted. Repeat every `erase`, `promote` and `code --replace` made since that backup.")

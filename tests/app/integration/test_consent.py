@@ -59,6 +59,20 @@ def test_a_token_buys_one_decision_and_no_prediction(rehearsal):
     assert len([own for own in hers & his if own[0] and own[2].startswith("consent ")]) == 12
 
 
+def test_a_token_that_was_used_after_a_backup_buys_nothing_once_that_is_restored(rehearsal, tmp_path):
+    consents, gaps = tokens(rehearsal, "0007"), []
+    restored = copied(rehearsal, tmp_path / "backup")
+    with in_threads(rehearsal) as alice:
+        assert alice.predict("0007", consents=consents)
+    done = command("bob", "records", "accept", restored.config("bob"))
+    assert "used after the backup: 1." in done.stdout + done.stderr
+    with in_threads(restored) as alice:
+        assert not alice.predict("0007", consents=consents, unanswered=gaps.append)
+        assert alice.predict("0007", consents=tokens(restored, "0007"))
+    assert [own.code for own in gaps] == ["withheld"]
+    assert "restore" in {own.action for own in entries(restored, "bob")}
+
+
 def test_without_tokens_bob_answers_nothing_and_hears_no_id(rehearsal, tmp_path):
     heard = []
     with in_threads(

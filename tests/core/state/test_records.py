@@ -15,7 +15,7 @@ from scfe_core.errors import BusyError, InputError, OutageError, StateError
 from scfe_core.processes.launch import free_addresses
 from scfe_core.state import sql_tables
 from scfe_core.state.ledger import Budget, Entry, Ledger, timestamp
-from scfe_core.state.move_and_restore import accept_older, move_to_server
+from scfe_core.state.move_and_restore import accept_restored, move_to_server
 from scfe_core.state.records_database import Records
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.governance.erasure import erase, run_maintenance
@@ -208,12 +208,12 @@ def test_another_nodes_database_and_an_empty_one_are_refused(server, tmp_path):
 def test_records_from_an_older_backup_are_refused_until_they_are_accepted(tmp_path):
     records = Records.of(config := config_in(tmp_path))
     shutil.copy(records.file, tmp_path / "backup")
-    assert accept_older(config) == 0
+    assert accept_restored(config) == (0, 0)
     Ledger(records).append(asked("a"))
     shutil.copy(tmp_path / "backup", records.file)
     with pytest.raises(StateError, match="is older than"):
         Ledger(records).remaining(BUDGET)
-    assert accept_older(config) == 1
+    assert accept_restored(config) == (1, 0)
     assert [own.action for own in Ledger(records).entries()] == ["restore"]
 
 
