@@ -8,7 +8,9 @@ The table is simulated: four columns with known effects, and two of noise. Bob d
 
 import argparse
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +21,7 @@ import scfe
 from scfe_core.processes.launch import running
 from scripts.benchmarks.harness import report, run_alice
 
-EFFECTS = {
+EFFECTS: dict[str, Callable[[Any], Any]] = {
     "income": lambda values: 1.2 * np.tanh((values - 3000) / 700),
     "arrears": lambda values: 0.8 * np.minimum(values, 2),
     "usage": lambda values: -(values - 50) / 40,
@@ -27,7 +29,7 @@ EFFECTS = {
 }
 
 
-def loans(rows=2500):
+def loans(rows: int = 2500) -> pd.DataFrame:
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(
         {"id": [f"p{at}" for at in range(rows)], "income": rng.normal(3000, 800, rows).round(2)}

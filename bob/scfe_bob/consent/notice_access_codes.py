@@ -96,6 +96,7 @@ def known_people(config: BobConfig, ids: Sequence[str]) -> list[str]:
     while unknown and (held := next(sources, None)) is not None:
         unknown.difference_update(held)
     unknown |= records.erased_among(people)
+    unknown |= {own for own in people if own.lower().startswith(_REPORT)}  # it would get a report's code
     for place, person in enumerate(people, 1):
         if person in unknown:
             which = "this ID" if len(people) == 1 else f"ID number {place:,} of the {len(people):,} given"

@@ -80,6 +80,8 @@ def test_nothing_is_opened_and_it_costs_a_validation(inspected):
     edit_config(rehearsal, "bob", policy={"max_validations": 2})  # the scores of `prepare` took the first
     with in_threads(rehearsal) as alice, pytest.raises(PeerRefusedError, match="max_validations"):
         alice.inspect(issued.file)
+    with pytest.raises(InputError, match="is unknown"):
+        scfe.issue_consent(rehearsal.config("bob"), f"model report {issued.request}")
     with pytest.raises(InputError, match="does not open"):
         scfe.open_report(issued.file, scfe.person_code(rehearsal.config("bob"), "p1"))
 
