@@ -89,8 +89,7 @@ def _charge_scores(gate: PolicyGate) -> bool:
 
 
 def refresh(party: Party, gate: PolicyGate, model: Model, request: Refresh) -> None:
-    def accept(people: int, shift: str | None) -> None:
-        gate.check_overlap(people)
+    def accept(shift: str | None) -> None:
         if shift:
             log.warning("%s", shift)  # which column, and how, is more than Alice needs
         if shift and not gate.policy.accept_shift:
@@ -103,7 +102,7 @@ def refresh(party: Party, gate: PolicyGate, model: Model, request: Refresh) -> N
         raise RefusalError(f"at Bob, {ignored}", "run `prepare` for a model that does without")
     own = _read_inputs(party, gate, model)
     gate.charge_alignment()
-    job.refresh(party, request, model, own, accept)
+    job.refresh(party, request, model, own, accept, gate.check_overlap)
 
 
 def link(party: Party, gate: PolicyGate) -> None:

@@ -3,12 +3,15 @@
 from functools import partial
 from typing import cast
 
+import numpy as np
+
 from scfe_bob.consent.notice_access_codes import report_code
 from scfe_bob.policy.enforcement import PolicyGate
 from scfe_bob.policy.opt_outs import opted_out
 from scfe_bob.query.bob_steps import check_alignment
 from scfe_core.config.node_configs import BobConfig
 from scfe_core.errors import RefusalError
+from scfe_core.type_aliases import Ints
 from scfe_joint.data.erased_people import ErasedPeople
 from scfe_joint.jobs import validate as job
 from scfe_joint.jobs.model_report import BobsInputs, inspect
@@ -36,7 +39,9 @@ def send_synthetic(party: Party, gate: PolicyGate, model: Model) -> None:
     bobs_synthetic_columns(party, model)
 
 
-def _grant(party: Party, gate: PolicyGate, model: Model, request: Validate, cohorts: Cohorts) -> job.Grant:
+def _grant(
+    party: Party, gate: PolicyGate, model: Model, request: Validate, cohorts: Cohorts, newer: Ints
+) -> job.Grant:
     if not isinstance(request, Inspect):  # which opens nothing
         gate.check_allowed("allow_validation", "validation")
     gate.check_study(model.setup.preparation)
@@ -46,8 +51,9 @@ def _grant(party: Party, gate: PolicyGate, model: Model, request: Validate, coho
     named, present = set(cohorts.ids) - {""}, model.people.row_of.keys()
     withheld = named.intersection(opted_out(gate.policy, party.config.data, named | present).people)
     withheld |= ErasedPeople(party.config).among(named)
-    unknown = set(cohorts.newer) - present
-    unexpected = len(withheld & present | unknown) + model.erased_held_out
+    # An unreadable row is no cause for a refusal, since no `refresh` would end that.
+    unreadable = int(np.isin(newer, np.flatnonzero(model.places.is_unreadable)).sum())
+    unexpected = len(withheld & present) + cohorts.newer.count("") - unreadable + model.erased_held_out
     whom = "newer people" if cohorts.newer else "the held-out people"
     # The refusal below is charged too, or Alice could search for free for whom it is about.
     gate.charge_validation(whom + ", by group" * request.has_groups)
@@ -59,4 +65,4 @@ def _grant(party: Party, gate: PolicyGate, model: Model, request: Validate, coho
             "the people whom both hold have changed since the tables were last aligned",
             "run `refresh` or `prepare`, and try again",
         )
-    return job.Grant(gate.request, withheld | unknown, unexpected)
+    return job.Grant(gate.request, withheld, unexpected + unreadable)

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def refresh(config: AliceConfig, model: Model, connect: Connect, *, accept_shift: bool) -> Refreshed:
-    def accept(_: int, shift: str | None) -> None:
+    def accept(shift: str | None) -> None:
         if shift and not accept_shift:
             hint = "correct the table; if it is right, run `prepare`, or `refresh` with --accept-shift"
             raise InputError(shift, hint)

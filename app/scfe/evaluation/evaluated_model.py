@@ -12,9 +12,9 @@ from scfe_alice.training.synthesis.synthesizers import synthesize
 from scfe_core.config.node_configs import AliceConfig, BobConfig
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.type_aliases import Floats, Ints, Tick
+from scfe_joint.search.candidates.changeable_columns import near_copies
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.constraints.feasible_set import FeasibleSet
-from scfe_joint.search.plausibility.population_statistics import Population
 
 _MOST_REAL_ROWS = 25_000
 
@@ -34,10 +34,7 @@ class JoinedModel:
         def both(first: Iterable[Group], second: Iterable[Group]) -> tuple[Group, ...]:
             return (*first, *(tuple(at + len(hers.limits) for at in group) for group in second))
 
-        copies = (
-            Population.of(own, rules.skipped).copies
-            for own, rules in zip(self.twin.stored, (hers, his), strict=True)
-        )
+        copies = (near_copies(own, rules) for own, rules in zip(self.twin.stored, (hers, his), strict=True))
         self.rules = Rules(
             hers.limits + his.limits,
             both(hers.units, his.units),

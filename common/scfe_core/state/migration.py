@@ -165,6 +165,8 @@ def _upgrade_step(name: str, record: dict[str, Any], arrays: Arrays) -> None:
     """Changes the contents of one of a model's files in place."""
     if name == "align":  # version 1 had only the deep model
         record["setup"]["preparation"].setdefault("model", "deep")
+        relations = [own["text"] for own in record["own"].get("relations", ()) if not own.get("pairs")]
+        record.setdefault("related", {"relations": relations})  # version 2 looked at the training rows alone
     if name in ("people", "rows"):  # and named no alignment, so both parties now give theirs one name
         record["alignment"] = record.get("alignment") or "0" * 32
     if name == "generate":  # Bob's warnings were logged at the time, and nothing reads them

@@ -34,10 +34,11 @@ from scfe_joint.jobs.alignment import AlignmentInputs, align
 from scfe_joint.model.outcome_encoding import Outcome
 from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.storage.model_folder import Model
-from scfe_joint.model.storage.stored_rows import Linkage, Rows
+from scfe_joint.model.storage.stored_rows import Linkage, Places, Rows
 from scfe_joint.model.storage.training_step_types import STEPS, Aligned, Done
 from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import AliceColumns, BobColumns, Prepare, Ready, Refresh, Resume, Saved
+from scfe_joint.search.candidates.changeable_columns import find_related_columns
 from scfe_joint.training import train_model_and_generator
 
 
@@ -107,16 +108,19 @@ def refresh(
     request: Refresh,
     model: Model,
     own: AlignmentInputs,
-    accept: Callable[[int, str | None], None],
+    accept: Callable[[str | None], None],
+    check_overlap: Callable[[int], None] | None = None,
 ) -> tuple[str, ...]:
     """Replaces the model's people, and returns their IDs.
 
-    `accept` is given their number, and any description of how this party's columns have shifted. It
-    refuses by raising.
+    `accept` is given any description of how this party's columns have shifted. Bob's `check_overlap` is given
+    the number of people, before anything that depends on their rows. Both refuse by raising.
     """
     party.peer.pass_message(Ready, Ready() if party.side == "bob" else None)
     with party.step("align") as tick:
         rows, linkage = align(party, own, tick)
+    if check_overlap:
+        check_overlap(len(rows))
     shared = own.table.take(rows)
     causes = [own.unreadable[person] for person in shared.ids if person in own.unreadable]
     log_unreadable(causes)
@@ -124,12 +128,13 @@ def refresh(
     if party.side == "bob":
         party.peer.receive(Ready)
     check_mostly_readable(causes, len(shared.ids))
-    accept(len(shared.ids), describe_shift(model, people))
+    accept(describe_shift(model, people))
     if party.side == "alice":
         party.peer.send(Ready())
 
     def save() -> None:
-        model.save_people(people, request.alignment, linkage)
+        places = Places.of(shared.ids, own.unreadable, model.rows.table.row_of)
+        model.save_people(people, request.alignment, linkage, places)
         model.save_stamp(own.stamp)
 
     _save_at_bob_first(party, save)
@@ -160,9 +165,9 @@ def _set_up(
     )
     role.accept_setup(setup, is_oriented=hers.is_oriented)
     stored = Rows(schema.adopt(shared), training, held_out, outcomes)
-    model.save_alignment(
-        Aligned(setup=setup, own=schema, outcome=outcome), stored, request.alignment, linkage
-    )
+    related = find_related_columns(party.config, role.own.table, schema)
+    aligned = Aligned(setup=setup, own=schema, related=related, outcome=outcome)
+    model.save_alignment(aligned, stored, request.alignment, linkage)
 
 
 def _training_values(party: Party, model: Model) -> Floats:

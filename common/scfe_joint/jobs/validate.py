@@ -1,6 +1,6 @@
 """The order of the messages of `validate`, for both roles.
 
-    Alice → Bob    Validate, and any newer people by their shared names
+    Alice → Bob    Validate, and any newer people by their places in the last alignment
     Bob → Alice    Granted, once it is in his ledger
     both           the model's outputs for those people, and their sums, on shares
     Bob → Alice    his share of the sums
@@ -14,13 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from scfe_core.type_aliases import Ints
-from scfe_core.wire.peer_link import Link
 from scfe_joint.families.family_by_name import model_outputs
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.protocol.job_context import Party
-from scfe_joint.protocol.messages import Granted, Validate, pass_ids
-from scfe_joint.validation.select_people import Cohorts, held_out_people
+from scfe_joint.protocol.messages import Granted, Validate
+from scfe_joint.validation.select_people import Cohorts, held_out_people, newer_places, people_at
 from scfe_joint.validation.shares.metric_sums import FEWEST, Known
+from scfe_mpc.fixed_point import zeros
 
 
 class AlicesInputs(NamedTuple):
@@ -36,8 +36,8 @@ class Grant(NamedTuple):
     """How many of his blank rows are of people whom Alice counts."""
 
 
-BobsGrant = Callable[[Cohorts], Grant]
-"""Charges the request, or raises a refusal."""
+BobsGrant = Callable[[Cohorts, Ints], Grant]
+"""Is also given the places of the newer people. It charges the request, or raises a refusal."""
 
 
 def validate(
@@ -56,20 +56,16 @@ def shared_sums(
     One more word follows the sums: the number of people for whom Bob entered a blank row.
     """
     peer, alice = party.peer, own if isinstance(own, AlicesInputs) else None
-    newer = _pass_people(peer, model, request.newer, alice and alice.cohorts.newer) if request.newer else []
-    cohorts = alice.cohorts if alice else Cohorts(newer, held_out_people(model))
-    if len(cohorts.held_out) < FEWEST or len(set(newer)) < len(newer):
+    places = zeros(0)
+    if request.newer:
+        places = peer.pass_array("places", np.int64, (request.newer,), newer_places(model) if alice else None)
+    cohorts = alice.cohorts if alice else Cohorts(people_at(model, places), held_out_people(model))
+    if len(cohorts.held_out) < FEWEST or len(np.unique(places)) < len(places):
         raise peer.fault("named too few people, or one twice")  # who could then stand for thirty
-    name, withheld, unexpected = own(cohorts) if callable(own) else Grant("", set(), 0)
+    name, withheld, unexpected = own(cohorts, places) if callable(own) else Grant("", set(), 0)
     granted = peer.pass_message(Granted, Granted(request=name) if name else None)
     task = cohorts.task(model, has_groups=request.has_groups)
     with party.step("validate") as tick:
         outputs = model_outputs(party, model, cohorts.values(model, withheld), lambda done: tick(done / 2))
         sums = task.run(party.engine, outputs, alice.known if alice else task.nothing_known())
     return granted.request, np.append(sums, unexpected)
-
-
-def _pass_people(peer: Link, model: Model, at_most: int, hers: list[str] | None) -> list[str]:
-    """In this party's own IDs. Whom Bob no longer holds gets one that no table can have."""
-    names = pass_ids(peer, at_most, None if hers is None else [str(model.shared_name(own)) for own in hers])
-    return [model.own_id(name) or f"\n{name}" for name in names]

@@ -111,7 +111,7 @@ class Remove(JobRequest):
 
 
 class Validate(JobRequest):
-    """The IDs of the newer people follow, if it is about them."""
+    """The places of the newer people follow, if it is about them."""
 
     model: ModelId
     alignment: AlignmentId

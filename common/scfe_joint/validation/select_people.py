@@ -5,32 +5,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scfe_core.type_aliases import Floats
+from scfe_core.type_aliases import Floats, Ints
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.validation.shares.metric_sums import MOST_PEOPLE, MetricSums
 
 
 class Cohorts(NamedTuple):
-    """In a party's own IDs. Neither list depends on who has an outcome, since Bob knows both."""
+    """In a party's own IDs. Whoever it has erased, or has no usable row for, keeps a place with an empty ID,
+    or the peer would see who they are. Neither list depends on who has an outcome."""
 
     newer: list[str]
     """Their rows are those of the last `refresh`."""
     held_out: list[str]
-    """Their rows are those of training. Both parties know their places, so this list is never sent. An
-    erased person keeps a place with an empty ID, or Bob would see whom Alice has erased."""
+    """Their rows are those of training."""
 
     @classmethod
     def of(cls, model: Model, *, with_newer: bool) -> "Cohorts":
         """Alice's. She counts only people whom the last alignment found, and gives the others an empty ID.
         Otherwise the figures would show which of them Bob withholds."""
-        trained, present = model.rows.table, model.people
-        held_out = [person if person in present.row_of else "" for person in held_out_people(model)]
-        if not with_newer:
-            return cls([], held_out)
-        # Someone who was there at training may have got their outcome since, so they fill the list up.
-        were_there = np.array([person in trained.row_of for person in present.ids])
-        chosen = np.lexsort((np.random.default_rng(0).permutation(len(were_there)), were_there))[:MOST_PEOPLE]
-        return cls([present.ids[row] for row in np.sort(chosen)], held_out)
+        held_out = [person if person in model.people.row_of else "" for person in held_out_people(model)]
+        return cls(people_at(model, newer_places(model)) if with_newer else [], held_out)
 
     @property
     def ids(self) -> list[str]:
@@ -56,3 +50,14 @@ class Cohorts(NamedTuple):
 
 def held_out_people(model: Model) -> list[str]:
     return [model.rows.table.ids[row] for row in model.rows.held_out[:MOST_PEOPLE]]
+
+
+def newer_places(model: Model) -> Ints:
+    """Someone who was there at training may have got their outcome since, so they fill the list up."""
+    is_new = model.places.is_new
+    return np.sort(np.lexsort((np.random.default_rng(0).permutation(len(is_new)), ~is_new))[:MOST_PEOPLE])
+
+
+def people_at(model: Model, places: Ints) -> list[str]:
+    id_at = dict(zip(model.places.stored.tolist(), model.people.ids, strict=False))
+    return [id_at.get(place, "") for place in places.tolist()]

@@ -8,6 +8,7 @@ import pytest
 from scipy.stats import ks_2samp
 from sklearn.metrics import roc_auc_score
 
+import scfe
 from scfe_alice.validation.validate import ValidationInputs
 from scfe_core.errors import PeerRefusedError
 from scfe_joint.validation import select_people
@@ -23,6 +24,7 @@ from tests.support.rehearsals import (
     prepared,
     quick_rehearsal,
 )
+from tests.support.transcripts import Transcript
 
 CLASSES = ["bad", "good"]
 
@@ -117,6 +119,29 @@ def test_bob_is_sent_the_same_people_whoever_has_an_outcome(rehearsal, monkeypat
             sent.append((plan.request, plan.inputs.cohorts))
             assert 30 < plan.figures.counts.groups[0].people < 90
     assert sent[0] == sent[1]
+
+
+def test_unreadable_and_erased_newer_people_change_nothing_that_is_sent_and_stop_nothing(rehearsal):
+    newer = with_sex(people(200, seed=3, classes=CLASSES))
+    newer = newer.assign(id="new-" + newer["id"])
+    newer.loc[[5, 15], "plan"], newer.loc[[25, 35, 45], "region"] = "hardship", "abroad"
+    for file in (rehearsal.folder / "alice.csv", rehearsal.folder / "bob.csv"):
+        newer[pd.read_csv(file, nrows=0).columns].to_csv(file, mode="a", header=False, index=False)
+    transcript = Transcript()
+    with in_threads(rehearsal, transcript.observers) as alice:
+        alice.refresh()
+        scfe.erase(rehearsal.config("alice"), newer["id"][55])
+        done = alice.validate(newer=True)
+        scfe.erase(rehearsal.config("bob"), newer["id"][65])
+        with pytest.raises(PeerRefusedError, match="have changed since"):
+            alice.validate(newer=True)
+    sent = transcript.frames["bob", "alice"]
+    assert {own.body for own in sent if own.purpose == "places"} == {np.arange(700).tobytes()}
+    assert "ids" not in {own.purpose for own in sent}
+    counted = newer.drop([5, 15, 55])
+    chances = rehearsal.probabilities(counted.replace("abroad", newer["region"][0]))["good"]
+    assert done.people == len(counted)
+    assert done.joint == pytest.approx(roc_auc_score(counted["score"] == "good", chances), abs=0.02)
 
 
 def test_newer_people_show_the_drift_of_the_score_and_each_party_that_of_its_columns(rehearsal):

@@ -11,6 +11,7 @@ import pytest
 
 import scfe
 from scfe_alice.query.results.pending_answers import PendingAnswer
+from scfe_core.errors import PeerRefusedError
 from scfe_joint.goal.shares.decision_check import DecisionCheck
 from scfe_mpc.dealer.engine_with_dealer import SharedEngine
 from scfe_mpc.engine_interface import BOTH, MASKED
@@ -183,3 +184,27 @@ def test_the_count_notices_a_grant_and_a_slip(tmp_path, monkeypatch):
     transcript, opened = record(tmp_path, TINY_STUDY, policy={"allow_validation": True})
     assert set(unlisted(transcript)) == {("alice", "score"), ("bob", "decisions")}
     assert bits(opened["bob"]["decisions"]) == 64 * TOKENS
+
+
+def test_the_peers_choice_of_people_shows_neither_in_the_changeable_columns_nor_in_a_refresh(tmp_path):
+    frame, rng = people(400), np.random.default_rng(1)
+    is_early = frame.index < 200
+    frame["spend"] = np.where(is_early, 2 * frame["income"], rng.normal(110, 20, 400)).round(1)
+    frame["twin"] = (frame["income"] + rng.normal(0, 0.1, 400)).round(2)
+    frame.loc[[200, 210], "region"] = "abroad"
+    rehearsal = quick_rehearsal(tmp_path, frame, bob=["income", "region", "spend", "twin"], study=TINY_STUDY)
+    edit_config(under_default_policy(rehearsal), "bob", columns={"income": {"change": "increase"}})
+    hers, transcript = pd.read_csv(tmp_path / "alice.csv", dtype=str), Transcript()
+    with in_threads(rehearsal, transcript.observers) as alice:
+        for overlap in (hers[~is_early], hers[is_early]):
+            overlap.to_csv(tmp_path / "alice.csv", index=False)
+            alice.prepare()
+            person = overlap["id"].iloc[1]
+            consents = {person: scfe.issue_consent(rehearsal.config("bob"), person).consent}
+            alice.notice(person, "+5%..", out=tmp_path, consents=consents)
+        for row in (200, 201):  # Bob can use only the second one's row
+            hers.iloc[[row]].to_csv(tmp_path / "alice.csv", index=False)
+            with pytest.raises(PeerRefusedError, match="too little overlap"):
+                alice.refresh()
+    told = [own.fields for own in transcript.frames["alice", "bob"] if own.kind == "OwnChangeableColumns"]
+    assert [own["columns"] for own in told] == [[0, 1, 3]] * 2  # the two declared, and `twin`

@@ -8,6 +8,7 @@ import pytest
 
 from scfe_core.config.sections.data_and_columns import ColumnRule
 from scfe_core.errors import InputError
+from scfe_core.structure.relations.relation_checks import merge_overlapping
 from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.table import Table
 from scfe_joint.search.candidates.proposed_values import moves
@@ -34,7 +35,7 @@ def candidates(table, people=12, **keys):
     rng, before, after = np.random.default_rng(0), [], []
     most = sum(column.width if column.kind == "category" else 2 for column in schema.columns)
     population = Population(schema, table.values, table.values, rules.skipped)
-    rules = replace(rules, copies=tuple(population.copies))
+    rules = replace(rules, copies=tuple(merge_overlapping(population.near_copies)))
     for person in table.values[:people]:
         found = moves(population, rules, person, STEPS, 16)
         units = {move.unit for move in found}
@@ -292,7 +293,7 @@ def test_near_copies_that_leave_their_other_columns_behind_are_outliers():
         table_of(**{k: (size + rng.normal(0, n, 2000)).round() for k, n in noises.items()})
     )
     population = Population(schema, table.values, table.values)
-    assert population.copies == [(0, 1)]
+    assert population.near_copies == [(0, 1)]
     rows = schema.encode(np.array([[500.0, 500, 500], [460, 460, 500], [400, 400, 500], [460, 500, 500]]))
     together, alone = (population.regressions.outlier_test(own, frozenset()) for own in (((0, 1),), ()))
     assert together.fails(rows[0], rows[:3]).tolist() == [False, False, True]

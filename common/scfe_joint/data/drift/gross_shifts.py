@@ -53,7 +53,7 @@ def log_unreadable(causes: Collection[str]) -> None:
 
 def check_mostly_readable(causes: Collection[str], people: int) -> None:
     """A few unreadable rows are left out. `accept_shift` does not cover most, who would all be lost."""
-    if 2 * len(causes) > people:
+    if 2 * len(causes) > people and len(causes) >= _FEWEST_VALUES:
         raise InputError(
             f"the table no longer fits the model: in most rows, {Counter(causes).most_common(1)[0][0]}",
             "correct the table; if it is right, run `prepare`",

@@ -25,7 +25,7 @@ from scfe_core.tables.table import Table
 from scfe_core.type_aliases import Floats, Ints, Record
 from scfe_joint.model.outcome_encoding import Outcome
 from scfe_joint.model.public_setup import Setup
-from scfe_joint.model.storage.stored_rows import Linkage, PeopleFile, Rows
+from scfe_joint.model.storage.stored_rows import Linkage, PeopleFile, Places, Rows
 from scfe_joint.model.storage.table_change_detection import Stamp
 from scfe_joint.model.storage.training_step_types import (
     STEPS,
@@ -88,11 +88,11 @@ class Model:
     ) -> None:
         arrays: Arrays = {"training": rows.training, "held_out": rows.held_out, "outcomes": rows.outcomes}
         PeopleFile(rows.table, alignment, arrays, linkage).save(self._file("rows"))
-        self.save_people(rows.table, alignment, linkage)
+        self.save_people(rows.table, alignment, linkage, Places.at_training(rows.table))
         self.save("align", aligned)
 
-    def save_people(self, people: Table, alignment: str, linkage: Linkage | None) -> None:
-        PeopleFile(people, alignment, {}, linkage).save(self._file("people"))
+    def save_people(self, people: Table, alignment: str, linkage: Linkage | None, places: Places) -> None:
+        PeopleFile(people, alignment, places._asdict(), linkage).save(self._file("people"))
 
     def save_stamp(self, stamp: Stamp) -> None:
         """After the people, so that a crash between the two makes them seem older, and not newer."""
@@ -131,7 +131,8 @@ class Model:
         fields = tuple(
             own.model_copy(update={"notation": notations[own.name]}) for own in stored.table.fields
         )
-        stored._replace(table=replace(stored.table, fields=fields), arrays={}).save(self._file("people"))
+        people = replace(stored.table, fields=fields)
+        self.save_people(people, stored.alignment, stored.linkage, Places.at_training(people))
 
     def load_for_queries(self) -> None:
         """So that a damaged file is found before a query is charged."""
@@ -190,6 +191,11 @@ class Model:
     def alignment(self) -> str:
         """Names the run that stored `people`, alike at both parties."""
         return self._people.alignment
+
+    @property
+    def places(self) -> Places:
+        """Those of that run. There are none if it was made before state version 3."""
+        return Places(**self._people.arrays)
 
     @property
     def link_keys(self) -> Keys | None:

@@ -55,11 +55,40 @@ class Linkage(NamedTuple):
     """By own ID, the place in the alignment, which names a person to the peer. An erasure moves nobody."""
 
 
+class Places(NamedTuple):
+    """By place in an alignment. Both parties have the same places, whichever rows each has stored."""
+
+    is_new: Bools = np.zeros(0, bool)
+    """Whether the person was not among the model's rows at training."""
+    is_unreadable: Bools = np.zeros(0, bool)
+    is_erased: Bools = np.zeros(0, bool)
+
+    @classmethod
+    def of(cls, ids: Sequence[str], unreadable: Container[str], trained: Container[str]) -> Self:
+        flags = [(person not in trained, person in unreadable, False) for person in ids]
+        return cls(*np.array(flags, bool).reshape(-1, 3).T.copy())
+
+    @classmethod
+    def at_training(cls, table: Table) -> Self:
+        return cls.of(table.ids, (), table.row_of)
+
+    @property
+    def stored(self) -> Ints:
+        """The place of each stored person."""
+        return np.flatnonzero(~(self.is_unreadable | self.is_erased))
+
+    def erasing(self, rows: Ints) -> Self:
+        """Without the stored people at these `rows`."""
+        is_erased = self.is_erased.copy()
+        is_erased[self.stored[np.isin(np.arange(len(self.stored)), rows)]] = True
+        return self._replace(is_erased=is_erased)
+
+
 class PeopleFile(NamedTuple):
     table: Table
     alignment: str
     arrays: Arrays
-    """The training rows have their split and their `outcomes` here."""
+    """The training rows have their split and their `outcomes` here, and the present people their `Places`."""
     linkage: Linkage | None
     erased_held_out: int = 0
 
@@ -99,6 +128,7 @@ class PeopleFile(NamedTuple):
                 arrays = arrays | {"outcomes": np.where(is_gone, np.nan, arrays["outcomes"])}
         else:
             table = table.take(np.flatnonzero(~is_gone))
+            arrays = Places(**arrays).erasing(np.flatnonzero(is_gone))._asdict()
         return self._replace(table=_without_spare_labels(table, learnt), arrays=arrays)
 
 

@@ -18,9 +18,19 @@ class Manifest(Record):
     """A keyed digest of this party's data and of the study. The same inputs resume the same model."""
 
 
+class RelatedColumns(Record):
+    """Which of a party's columns follow each other in advice. That shows in the columns that may change, so
+    it is found in the party's whole table, and not among the people whom the peer chose."""
+
+    relations: tuple[str, ...] = ()
+    """A pairing is among them only if it is one to one."""
+    near_copies: tuple[tuple[int, int], ...] = ()
+
+
 class Aligned(Record):
     setup: Setup
     own: Schema
+    related: RelatedColumns = RelatedColumns()
     outcome: Outcome | None = None
     """Alice's."""
 

@@ -4,28 +4,36 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 from pydantic import Field
 
+from scfe_core.config.node_configs import DataPartyConfig
 from scfe_core.limits import MAX_COLUMNS
 from scfe_core.structure.relations.relation_checks import (
+    MOST_ROWS,
+    Arithmetic,
     BoundRelation,
     OneHot,
     Pairing,
     bind,
+    counts_to_one,
     merge_overlapping,
 )
-from scfe_core.tables.column_encoding import Schema
+from scfe_core.structure.schema_fitting import fit_structure
+from scfe_core.tables.column_encoding import Relation, Schema
 from scfe_core.tables.parsing.protected_columns import is_age, is_protected
+from scfe_core.tables.table import Table
 from scfe_core.wire.frames import Message
 from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.storage.model_folder import Model
+from scfe_joint.model.storage.training_step_types import RelatedColumns
 from scfe_joint.protocol.job_context import Party
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.plausibility.population_statistics import Population
 
 
 class OwnChangeableColumns(Message):
-    """One party's columns that may change, by position. It follows from its config, and from no person."""
+    """One party's columns that may change, by position. It follows from its config and its whole table."""
 
     columns: tuple[int, ...] = Field(max_length=MAX_COLUMNS)
     undeclared: tuple[int, ...] = Field(max_length=MAX_COLUMNS)
@@ -53,7 +61,7 @@ def advice_rules(model: Model, rules: Rules, *, declared_only: bool) -> tuple[Ru
     With `declared_only`, as for a notice, only advised columns may lead a change. Otherwise all may, except
     the `immutable_columns`. Undeclared columns follow a leader that they are derived from or say the same as.
     """
-    schema, copies = model.schema, tuple(Population.of(model, rules.skipped).copies)
+    schema, copies = model.schema, near_copies(model, rules)
     declared = {
         at
         for at, limit in enumerate(rules.limits)
@@ -61,10 +69,12 @@ def advice_rules(model: Model, rules: Rules, *, declared_only: bool) -> tuple[Ru
     }
     free = {at for at, limit in enumerate(rules.limits) if limit.status == "undeclared"}
     free -= immutable_columns(schema, rules)
-    relations = bind((*rules.relations, *schema.relations), schema.columns)
-    groups = merge_overlapping(
-        [*copies, *rules.units, *(own.at for own in relations if is_one_to_one_relation(own))]
-    )
+    # Nothing here may depend on the training rows, as a pairing's pairs do: the peer chose those people.
+    stated = bind((*rules.relations, *(own for own in schema.relations if own.computation)), schema.columns)
+    relations = [own for own in stated if not isinstance(own, Pairing)]
+    relations += bind((Relation(text=text) for text in model.aligned.related.relations), schema.columns)
+    same = (own.at for own in relations if isinstance(own, Pairing) or counts_to_one(own.formula))
+    groups = merge_overlapping([*copies, *rules.units, *same])
 
     def with_followers(leaders: set[int]) -> set[int]:
         found = leaders.union(*(free.intersection(group) for group in groups if leaders.intersection(group)))
@@ -77,6 +87,29 @@ def advice_rules(model: Model, rules: Rules, *, declared_only: bool) -> tuple[Ru
         columns=tuple(sorted(changeable)), undeclared=tuple(sorted(changeable - with_followers(declared)))
     )
     return replace(rules, limits=limits, copies=copies).fixing(set(range(len(limits))) - changeable), told
+
+
+def find_related_columns(config: DataPartyConfig, everyone: Table, trained: Schema) -> RelatedColumns:
+    """`everyone` is the party's whole table. Of the `trained` schema, only its existing models are used."""
+    sample = everyone.take(np.random.default_rng(0).permutation(len(everyone.ids))[:MOST_ROWS])
+    computed = [own for own in trained.relations if own.computation]
+    schema = fit_structure(sample, config.columns, config.relations, config.discover, computed)[0]
+    values = schema.adopt(sample).values
+    return RelatedColumns(
+        relations=tuple(
+            own.text
+            for own in bind(schema.relations, schema.columns)
+            if is_one_to_one_relation(own) or isinstance(own, Arithmetic)
+        ),
+        near_copies=tuple(Population(schema, values, values).near_copies),
+    )
+
+
+def near_copies(model: Model, rules: Rules) -> tuple[tuple[int, ...], ...]:
+    """The groups that move together."""
+    pairs = model.aligned.related.near_copies
+    kept = (own for own in pairs if not any(set(own).issubset(skipped) for skipped in rules.skipped))
+    return tuple(merge_overlapping(kept))
 
 
 def immutable_columns(schema: Schema, rules: Rules) -> set[int]:

@@ -47,13 +47,12 @@ class Population:
         numbers[:, derived], numbers[:, kinds == "date"] = np.nan, np.nan
         self.correlations = rank_correlations(numbers)
         pairs = np.argwhere(is_compared & (np.abs(self.correlations) >= NEAR_COPY)).tolist()
-        self.copies = merge_overlapping(pairs)
-        """Groups of numbers that are near copies of each other."""
+        self.near_copies = [(first, second) for first, second in pairs if first < second]
         for at in np.flatnonzero(kinds == "category").tolist():
             graded = np.flatnonzero(is_compared[at] & is_graded_by(rows[:, at], numbers))
             pairs += [[at, other] for other in graded.tolist()]
         self.facts = merge_overlapping(pairs)
-        """The same groups, with the categories that say as much."""
+        """Groups of near copies, with the categories that say as much."""
 
     @classmethod
     def of(cls, model: Model, skipped: tuple[tuple[int, ...], ...] = ()) -> "Population":
