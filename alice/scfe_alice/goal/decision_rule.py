@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from scfe_alice.goal.parsing import Goal, parse_goal
 from scfe_core.config.sections.decision_and_letter import Decision
 from scfe_core.errors import InputError
+from scfe_core.tables.table import Table
 from scfe_joint.model.outcome_encoding import Outcome
 
 
@@ -31,3 +34,9 @@ class DecisionRule:
 
     def word(self, *, is_met: bool) -> str:
         return self.decision.met if is_met else self.decision.unmet
+
+
+def check_decision(decision: Decision | None, target: Table | None) -> None:
+    """Raises if the `decision` does not fit the outcome column, so that no training is spent on a typo."""
+    if decision and target:
+        DecisionRule.of(decision, Outcome.fit(target.fields[0], target.values[~np.isnan(target.values)]))

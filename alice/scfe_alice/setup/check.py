@@ -2,9 +2,7 @@
 
 import sys
 
-import numpy as np
-
-from scfe_alice.goal.decision_rule import DecisionRule
+from scfe_alice.goal.decision_rule import check_decision
 from scfe_alice.training.synthesis.synthesizers import check_synthesizer
 from scfe_core.config.node_configs import AliceConfig
 from scfe_core.errors import InputError, PeerError
@@ -16,7 +14,6 @@ from scfe_joint.governance.checks.helper_connection import check_helper
 from scfe_joint.governance.checks.letter_config import check_letter
 from scfe_joint.governance.checks.state_folder import check_state
 from scfe_joint.governance.checks.table_against_config import check_data, check_matched_ids, usable_rows
-from scfe_joint.model.outcome_encoding import Outcome
 from scfe_joint.protocol.control_messages import Probe
 from scfe_joint.protocol.engine_selection import disagreement, ranking_needs_helper, training_needs_helper
 from scfe_joint.protocol.job_context import PLAIN_WARNING
@@ -31,11 +28,8 @@ def check(node: NodeCheck, config: AliceConfig) -> None:
     has_model = check_state(findings, config)
     loaded = check_data(findings, config)
     check_letter(findings, config, loaded)
-    if config.decision and loaded and (target := loaded.target):
-        with findings.catching("decision"):
-            DecisionRule.of(
-                config.decision, Outcome.fit(target.fields[0], target.values[~np.isnan(target.values)])
-            )
+    with findings.catching("decision"):
+        check_decision(config.decision, loaded.target if loaded else None)
     check_matched_ids(findings, config, set(loaded.table.ids) if loaded else None)
     with findings.catching("study"):
         check_synthesizer(config.study.synthesizer)

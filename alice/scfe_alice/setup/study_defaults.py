@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from scfe_core.config.node_configs import AliceConfig
+from scfe_core.config.sections.decision_and_letter import Decision
 from scfe_core.config.sections.study_and_policy import Study
 from scfe_core.setup.check.keys_and_connections import NodeCheck
 from scfe_core.setup.init.config_writer import Commented, commented_fields, example, merged
@@ -41,7 +42,10 @@ class AliceSetup(DataPartySetup[AliceConfig]):
         draft = super().draft(folder, listen, options)
         changes: dict[str, Any] = {"max_peer_rows": chosen_peer_rows(options)}
         if goal := options["decision"]:
+            from scfe_alice.goal.decision_rule import check_decision  # slow to import
+
             changes["decision"] = {"goal": goal, "met": options["met"], "unmet": options["unmet"]}
+            check_decision(Decision.model_construct(**changes["decision"]), draft.outcome)
         else:
             draft.first_step += " Fill in `decision`, which by default is all that Bob tells you."
         draft.settings = merged(draft.settings, changes)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from scfe_alice.goal.decision_rule import check_decision
 from scfe_alice.training.synthesis.synthesizers import check_synthesizer, synthesize
 from scfe_core.config.node_configs import AliceConfig
 from scfe_core.errors import InputError
@@ -47,6 +48,7 @@ class PrepareJob(job.PrepareRole):
         loaded, matched = read_own_table(config), read_matched_ids(config)
         if loaded.target is None:
             raise InputError("`data.target` must name the outcome column")
+        check_decision(config.decision, loaded.target)
         target, is_oriented = oriented(config, loaded.target)
         family, classes = family_named(preparation.model), len(target.fields[0].labels)
         if classes > family.most_classes:

@@ -4,13 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from scfe_core.config.node_configs import PeerCard, ProgramConfig
 from scfe_core.setup.check.config import check_config
 from scfe_core.setup.check.findings import Findings
 from scfe_core.setup.check.keys_and_connections import NodeCheck
 from scfe_core.setup.init.config_writer import Commented
+
+if TYPE_CHECKING:  # the helper has no reader of tables
+    from scfe_core.tables.table import Table
 
 Config = TypeVar("Config", bound=ProgramConfig)
 Options = Mapping[str, Any]
@@ -27,6 +30,7 @@ class Draft:
     summary: str = ""
     first_step: str = ""
     """What the user does before the cards are exchanged."""
+    outcome: "Table | None" = None
 
 
 @dataclass

@@ -83,7 +83,7 @@ class DataPartySetup(NodeSetup[PartyConfig]):
         from scfe_core.setup.init.table_settings import propose  # the helper has no reader of tables
 
         draft = super().draft(folder, listen, options)
-        sections, draft.summary = propose(folder, options)
+        sections, draft.summary, draft.outcome = propose(folder, options)
         draft.settings |= sections
         draft.first_step = f"Review the columns and rules in {self.file(folder)}."
         letter = {key: text for key in ("name", "contact") if (text := options[f"letter_{key}"])}

@@ -97,6 +97,23 @@ def test_check_names_a_decision_that_cannot_be_made_before_any_training(parties,
     assert status == 2 and [own.split(":")[0] for own in found["problem"]] == ["decision"]
 
 
+def test_init_and_prepare_refuse_a_decision_that_does_not_fit_the_outcome(run, parties, tmp_path, table):
+    options = ["--data", table, "--id", "id", "--target", "score", "--decision", "approved:0.7.."]
+    with pytest.raises(InputError, match=r"`decision\.goal`"):
+        run("alice", "init", tmp_path / "typo", *options)
+    assert not (tmp_path / "typo").exists()
+    parties.edit("alice", decision={"goal": "approved", "met": "Approved", "unmet": "Declined"})
+    with pytest.raises(InputError, match=r"`decision\.goal`"):
+        run("alice", "prepare", parties.config("alice"))
+
+
+def test_init_says_what_it_found(run, tmp_path):
+    output = run(
+        "bob", "init", tmp_path, "--data", CASES / "loans.csv", "--id", "id", "--address", "host:7001"
+    )
+    assert "Found relations: " in output and "Found numbers that name categories in" in output
+
+
 def test_card_holds_the_address_and_config_the_default_policy(run, tmp_path, table):
     config = init_bob(run, tmp_path, "--listen", "[::]:7101")
     assert (read_card(config.certificate).address, config.listen) == (ADDRESS, "[::]:7101")

@@ -59,8 +59,8 @@ _FOUND_RELATIONS_NOTE = (
 )
 
 
-def propose(folder: Path, options: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
-    """The sections, and a summary of what was found. `options` are those of `init`, by name."""
+def propose(folder: Path, options: Mapping[str, Any]) -> tuple[dict[str, Any], str, Table | None]:
+    """The sections, a summary of what was found, and any outcome. `options` are those of `init`, by name."""
     source = _source(options)
     declared = declared_rules(options)
     with hinting_at_options():
@@ -80,7 +80,7 @@ def propose(folder: Path, options: Mapping[str, Any]) -> tuple[dict[str, Any], s
     sections = {"data": _data(source, folder), "columns": Commented(columns, above=_COLUMNS_NOTE)}
     changeable = [name for name, rule in declared.items() if is_advised(name, rule)]
     summary = on_linking + _summary(table, found, labelled, changeable)
-    return sections | {"relations": relations} | link, summary
+    return sections | {"relations": relations} | link, summary, loaded.target
 
 
 def _source(options: Mapping[str, Any]) -> DataSource:
@@ -151,10 +151,8 @@ def _short(number: float) -> float:
 def _summary(table: Table, found: Discoveries, labelled: Collection[str], changeable: list[str]) -> str:
     lines = [f"Read {len(table.ids):,} rows. Columns in use: {len(table.fields)}."]
     if labelled:
-        lines.append(
-            f"Discoveries numbers that name categories in {', '.join(f'`{name}`' for name in labelled)}."
-        )
-    lines += [f"Discoveries {sentence}." for sentence in found.sentences()]
+        lines.append(f"Found numbers that name categories in {', '.join(f'`{name}`' for name in labelled)}.")
+    lines += [f"Found {sentence}." for sentence in found.sentences()]
     if changeable:
         return "\n".join([*lines, f"Notices may advise on {', '.join(f'`{name}`' for name in changeable)}."])
     nothing = "No column is declared as one that may change, so notices will give no advice on your columns."

@@ -162,7 +162,7 @@ def _errors(engine: Engine, layout: Layout, outputs: Ints, batch: Batch) -> Ints
 def _is_sound(engine: Engine, layout: Layout, weights: Ints) -> Ints:
     """A share of whether the weights are so small that no input can ever overflow.
 
-    InputKinds are bounded, so a pass with the weights' sizes bounds every activation. It runs on whole
+    Inputs are bounded, so a pass with the weights' sizes bounds every activation. It runs on whole
     numbers, rounded up, and cannot itself overflow until after one of its checks has failed.
     """
     sizes = 2 * engine.relu(weights) - weights
