@@ -63,6 +63,7 @@ class Case:
     same_as: tuple = ()
     knock_outs: tuple = ()
     """These two are Bob's."""
+    medians: dict = field(default_factory=dict)
     letter: Letter = field(default_factory=Letter)
     bob: Organisation = field(default_factory=Organisation)
     subject: Subject = field(
@@ -137,11 +138,12 @@ class Case:
         people = Table(
             (self.subject.id,), tuple(fields), np.array([[self.person[c.name] for c in columns]], float)
         )
+        medians = [self.medians.get(own.name, np.nan) for own in columns]
         if columns is self.his:
-            sheet = FactSheet(party, self.captions, Schema(columns=columns), people, self.same_as)
+            sheet = FactSheet(party, self.captions, Schema(columns=columns), people, self.same_as, medians)
             return sheet.about(0, self.knock_outs)
         schema = Schema(columns=columns, relations=[Relation(text=text) for text in self.relations])
-        return FactSheet(party, self.captions, schema, people).about(0)
+        return FactSheet(party, self.captions, schema, people, medians=medians).about(0)
 
     def sealed(self, shares, code=CODE):
         shapes = Schema(columns=self.his).shapes
@@ -226,6 +228,7 @@ LOAN = Case(
         ((0.24, 0.76), False, {"term": 60}),
     ),
     reasons=("used", "amount", "late", "since"),
+    medians={"amount": 12000, "term": 36, "income": 2700, "used": 40, "late": 0, "since": 17000, "debit": 1},
     captions={
         "status": caption("the loan"),
         "amount": caption("Loan amount", "EUR", change="decrease"),

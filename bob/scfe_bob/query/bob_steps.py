@@ -27,11 +27,11 @@ from scfe_joint.jobs.query.secure_computation import Shares, pass_size
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.notice.format.encrypted_envelope import Subject
 from scfe_joint.notice.format.notice_file import seal
-from scfe_joint.notice.format.personal_facts import FactSheet, failed_rules
+from scfe_joint.notice.format.personal_facts import failed_rules
+from scfe_joint.notice.reason_inputs import fact_sheet
 from scfe_joint.protocol.messages import Attribute, Explain, Granted, Notice, Query, Searching, answer_id
 from scfe_joint.search.candidates.candidates_for_a_person import SearchInput
 from scfe_joint.search.constraints.column_rules import Rules
-from scfe_joint.search.plausibility.population_statistics import Population
 
 _LINKED_SECONDS, _LINKED_SECONDS_EACH = 0.04, 0.0003
 
@@ -73,7 +73,7 @@ class QueryJob(BobSide):
         return Granted(
             request=gate.request,
             holder=self._config.letter if names_reasons else None,
-            reason_labels=self._fact_sheet(model).labels if names_reasons else (),
+            reason_labels=fact_sheet(self._config, model).labels if names_reasons else (),
             opens_prediction=gate.policy.releases("prediction"),
             rows_as_of=self._lookup.present.as_of if query.is_live_without_consent else None,
         )
@@ -204,16 +204,12 @@ class QueryJob(BobSide):
         config, model = self._config, self._model
         people = {at: model.people.ids[self._rows[at]] for at in places}
         codes = Codes(config).current(list(people.values()))
-        sheet = self._fact_sheet(model)
+        sheet = fact_sheet(self._config, model)
         for at, person in people.items():
             subject = Subject(model=model.id, request=self._names[at], id=person)
             facts = sheet.about(self._rows[at], failed_rules(config.knock_outs, model.people, self._rows[at]))
             content = seal(codes[person], subject, facts, model.setup.bob, shares.payloads[at])
             sealed[at] = np.frombuffer(content, np.uint8)
-
-    def _fact_sheet(self, model: Model) -> FactSheet:
-        same_as = Population.of(model, self._rules.skipped).same_as
-        return FactSheet(self._config.letter, self._config.columns, model.schema, model.people, same_as)
 
     @cached_property
     def _settings(self) -> str | None:

@@ -26,14 +26,14 @@ from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.notice.format.access_code import Code
 from scfe_joint.notice.format.encrypted_envelope import Subject, layout_of, part_size, seal_part
 from scfe_joint.notice.format.notice_file import seal
-from scfe_joint.notice.format.personal_facts import FactSheet, failed_rules
+from scfe_joint.notice.format.personal_facts import failed_rules
 from scfe_joint.notice.options_and_reasons import reasons
+from scfe_joint.notice.reason_inputs import fact_sheet
 from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import Granted, Inspect, Notice, ReportCode, answer_id
 from scfe_joint.search.candidates.candidates_for_a_person import SearchInput
 from scfe_joint.search.candidates.changeable_columns import ChangeableColumns, exchange_changeable
 from scfe_joint.search.constraints.column_rules import Rules
-from scfe_joint.search.plausibility.population_statistics import Population
 from scfe_joint.validation.effect_curve_points import (
     PartyPoints,
     declared_ranks,
@@ -108,8 +108,7 @@ def inspect(party: Party, model: Model, request: Inspect, own: AlicesInputs | Bo
 
     code, his_letters, his_part, room = bob and bob.code_of(name), None, None, points_room(setup.bob)
     if code:
-        same_as = Population.of(model, rules.skipped).same_as
-        facts, parts = FactSheet(config.letter, config.columns, model.schema, samples.people, same_as), b""
+        facts, parts = fact_sheet(config, samples), b""
         for row, payload in enumerate(letters.payloads):
             subject = Subject(model=model.id, request=answer_id(name, row), id="")
             parts += seal(

@@ -38,6 +38,8 @@ class HeldFact(Result):
     """For a flag of a one-hot group: the group's label, and what its line says when this flag is set."""
     follows: tuple[str, ...] = ()
     """The columns that this one is derived from, or is a near copy of."""
+    compared: Literal["", "lower", "higher"] = ""
+    """Whether an amount is lower or higher than for most people."""
 
 
 class Reason(HeldFact):
@@ -111,7 +113,7 @@ class Notice(Explanation):
                 self.scorecard, barred, [own.column for own in self.reasons if own.reason]
             )
             why = why_fewer(found, self.scorecard.k, is_certain=is_certain) or ""
-            reason = f"Without changing {', '.join(columns)}. {why}".strip()
+            reason = f"The search left out {', '.join(columns)}. {why}".strip()
             return self.model_copy(
                 update={"counterfactuals": found, "out_of_reach": is_certain, "reason": reason}
             )

@@ -42,6 +42,7 @@ def show_notice(notice: Notice) -> None:
         show("\nThe main reasons, strongest first:")
     for place, fact in enumerate(notice.reasons, 1):
         said = fact.reason or f"{fact.group or fact.label}: {_value(notice, fact)}"
+        said += f", {fact.compared} than for most people" if fact.compared and not fact.reason else ""
         show(f"{place}. {said} (held by {_holder(notice, fact.held_by)})")
     show()
     show_options(notice, digits, partial(_changes, notice), ("no", "yes"))

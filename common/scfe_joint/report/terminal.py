@@ -142,11 +142,21 @@ def show_options(
     """`changes` words an option's changes. Any `marks` stand for not sure, and for sure."""
     if not (options := explanation.counterfactuals):
         return
+    # Beside a bound on a chance, the likeliest class could read as an approval that it is not.
+    label = explanation.goal_class if (explanation.goal_low, explanation.goal_high) != (None, None) else None
+    words = explanation.caption(explanation.target).words
+    heading = f'Chance of "{formatting.in_words(label, words)}"' if label else "Prediction"
+
+    def result(option: Counterfactual) -> str:
+        if label:
+            return formatting.chance(formatting.measure(option, label), digits)
+        return outcome_of(explanation, option, digits)
+
     rows = [
-        (place, outcome_of(explanation, own, digits), *([marks[own.sure]] if marks else []), changes(own))
+        (place, result(own), *([marks[own.sure]] if marks else []), changes(own))
         for place, own in enumerate(options, 1)
     ]
-    show_table(["Option", "Prediction", *(["Sure"] if marks else []), "Changes"], rows)
+    show_table(["Option", heading, *(["Sure"] if marks else []), "Changes"], rows)
     if not options[0].reaches_goal:
         shortfall = formatting.shortfall(explanation, options[0], formatting.target_unit(explanation))
         show(f"This is the best that was found. {shortfall}")

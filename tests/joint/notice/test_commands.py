@@ -123,6 +123,16 @@ def test_a_label_cannot_steer_the_terminal(tmp_path):
     assert not {"\x1b", "\u202e"} & set(text)
 
 
+def test_open_compares_amounts_and_gives_the_goals_chance_for_each_option(tmp_path):
+    (file := tmp_path / "a.notice").write_bytes(LOAN.file())
+    compared = {own.column: own.compared for own in scfe.open_notice(file, CODE).facts if own.compared}
+    assert compared == {"amount": "higher", "income": "lower", "used": "higher", "late": "higher"}
+    output = " ".join(run(scfe_app, "open", file, "--code", CODE).split())
+    assert "Loan amount: 18000 EUR, higher than for most people" in output
+    assert "First account opened: 2023-03-15 (held" in output
+    assert 'Chance of "repaid"' in output and "repaid (82" not in output
+
+
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(scfe.InputError, match=r"cannot read .*gone"):
         scfe.open_notice(tmp_path / "gone", CODE)

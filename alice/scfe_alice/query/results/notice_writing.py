@@ -18,15 +18,14 @@ from scfe_joint.jobs.query.secure_computation import Shares
 from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.notice.format.encrypted_envelope import Subject, as_arrays, as_bytes, layout_of
 from scfe_joint.notice.format.notice_file import SUFFIX, AlicesPart, Question, Verdict, assemble
-from scfe_joint.notice.format.personal_facts import FactSheet, failed_rules
+from scfe_joint.notice.format.personal_facts import failed_rules
 from scfe_joint.notice.format.scorecard_payload import DeviceSearch
+from scfe_joint.notice.reason_inputs import fact_sheet
 from scfe_joint.notice.result_types import IssuedNotice, NamedReason, NoticeAnswer
 from scfe_joint.notice.shares.reason_codes import REASONS
 from scfe_joint.notice.viewer_page import printed_letter
 from scfe_joint.protocol.messages import Granted
 from scfe_joint.result_types import Prediction, Traffic
-from scfe_joint.search.constraints.column_rules import unrelated_columns
-from scfe_joint.search.plausibility.population_statistics import Population
 from scfe_mpc.engine_interface import BOTH
 
 _NOT_PRINTED = "No letter was printed: when this answer was paid for, Bob did not release the reasons."
@@ -122,8 +121,7 @@ class NoticeDrafter:
         self._search = search
         self._letter, self._people, outcome = config.letter, model.people, model.outcome
         self._knock_outs = config.knock_outs
-        same_as = Population.of(model, unrelated_columns(config, model.people)).same_as
-        self._facts = FactSheet(config.letter, config.columns, model.schema, model.people, same_as)
+        self._facts = fact_sheet(config, model)
         self._bob, his = (granted.holder, granted.reason_labels) if granted else (None, ())
         self._nameable = tuple(
             NamedReason(column=column.name, label=label, held_by=side)

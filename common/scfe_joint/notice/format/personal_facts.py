@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from scfe_core.config.sections.data_and_columns import ColumnRule, rule_for, words_for
 from scfe_core.config.sections.decision_and_letter import MAX_CONTACT_LENGTH, Organisation
@@ -55,6 +55,8 @@ class Fact(Record):
     """For a flag of a one-hot group: the group's label, and what its line says when this flag is set."""
     follows: tuple[int, ...] = ()
     """The places of the party's columns that this one is derived from, or is a near copy of."""
+    compared: Literal["", "lower", "higher"] = ""
+    """How an amount compares with the median of the party's synthetic rows."""
 
     def show(self, value: float | None) -> Cell:
         if value is None:
@@ -99,7 +101,7 @@ class FactSheet:
     """All of a party's facts but the values, worked out once for any number of people.
 
     `people` is a table that the schema has adopted. `same_as` gives, for each column, the place of the one
-    that stands for it among near copies.
+    that stands for it among near copies. `medians` are by column.
     """
 
     def __init__(
@@ -109,8 +111,9 @@ class FactSheet:
         schema: Schema,
         people: Table,
         same_as: Sequence[int] = (),
+        medians: Sequence[float] = (),
     ) -> None:
-        self._columns, self._people = schema.columns, people
+        self._columns, self._people, self._medians = schema.columns, people, dict(enumerate(medians))
         self._rules = [rule_for(rules, column.name) for column in schema.columns]
         more: list[dict[str, Any]] = [{} for _ in schema.columns]
         for at, leader in enumerate(same_as):
@@ -158,6 +161,10 @@ class FactSheet:
             "value": None if math.isnan(value) else value,
             "is_state": value in column.codes,
         }
+        is_named = blank.is_flag or value in column.codes or value in dict(blank.words)
+        if column.kind in ("number", "integer") and not is_named:
+            median = self._medians.get(at, math.nan)
+            update["compared"] = "lower" if value < median else "higher" if value > median else ""
         if column.kind == "category" and value >= (rare := len(column.categories)):
             label = str(self._people.fields[at].show(value))
             update |= {"value": float(rare), "categories": (*blank.categories[:-1], _fitted(label))}

@@ -93,7 +93,7 @@ function writeLetter(notice, language) {
         "li",
         reason && element("div", stressed(reason)),
         element("div.line", (reason ? isolated : stressed)(line.label), " ", isolated(language.value(line, line.value))),
-        heldBy("span.holder", held_by),
+        element("div.notes", heldBy("span.holder", held_by), !reason && line.compared !== "" && [" ", said("span.muted", line.compared)]),
       );
     });
     return section("reasons_title", said("p.lead", "reasons_intro"), element("ol.reasons", items));
@@ -120,7 +120,9 @@ function writeLetter(notice, language) {
 
   function option(own, title, scale) {
     const [steps, following] = stepsOf(own), after = scale.measure(own), badge = badgeOf(own);
-    const moved = following.map(({ fact, to }) => [isolated(fact.label), " (", isolated(language.value(fact, to)), ")"]);
+    const moved = following.map(({ fact, to }) => language.say("follows_to", {
+      label: isolated(fact.label), to: isolated(language.value(fact, to)),
+    }));
     return element(
       "section.option",
       element("h3", title, " ", said(`span.badge.${badge}`, badge)),

@@ -1,4 +1,4 @@
-// From an unsealed file to the answer: those fields of `scfe open --json` that a letter needs. See reader.py.
+// From an unsealed file to the answer: those fields of `scfe open --json` that a letter needs. See open_notice.py.
 
 const REASONS = 4, FIXED_ONE = 2 ** 16, DAY = 86400000;
 
@@ -81,11 +81,12 @@ function readNotice({ hers, his, sums }) {
 }
 
 function heldFact(fact, party, side) {
-  const { name, label, unit, kind, is_state, decimals = 0, words = [], is_flag = false, group = "", choice = "", follows = [] } = fact;
+  const { name, label, unit, kind, is_state, decimals = 0, words = [], is_flag = false, group = "", choice = "", follows = [], compared = "" } = fact;
+  ensure(["", "lower", "higher"].includes(compared));
   return {
     column: name, label, unit, kind, value: cell(fact, fact.value), is_state, held_by: side, decimals, is_flag, group, choice,
     words: Object.fromEntries(words.map(([value, text]) => [cell(fact, value), text])),
-    follows: follows.map((at) => party.facts[at].name),
+    follows: follows.map((at) => party.facts[at].name), compared,
   };
 }
 

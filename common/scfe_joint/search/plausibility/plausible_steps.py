@@ -36,8 +36,8 @@ class Distribution:
     def __init__(self, column: Column, synthetic: Floats, training: Floats) -> None:
         self._given = synthetic, training
         cells, self._training = (_sorted(column, own) for own in (synthetic, training))
-        self._column, self._is_empty = column, not len(cells)
-        self._cells = np.zeros(1) if self._is_empty else cells
+        self._column, self.is_empty = column, not len(cells)
+        self._cells = np.zeros(1) if self.is_empty else cells
         shares = np.array([_TAIL, 0.25, 0.5, 0.75, 1 - _TAIL])
         self.low, lower, self.median, upper, self.high = self.quantile(shares).tolist()
         self._inner = self.quantile(np.array([2 * _TAIL, 1 - 2 * _TAIL])).tolist()
@@ -103,7 +103,7 @@ class Distribution:
         column = self._column
         if limit.allowed is not None:
             return np.unique(limit.allowed)
-        if self._is_empty:  # too few people have a value, and the range's ends are two of theirs
+        if self.is_empty:  # too few people have a value, and the range's ends are two of theirs
             return np.empty(0)
         least, most = self.reach(old, limit)
         if column.levels:

@@ -88,6 +88,11 @@ class Population:
         """A row with no blank cell, which is nobody's."""
         return np.array([own.median for own in self.distributions])
 
+    @property
+    def medians(self) -> list[float]:
+        """NaN for a column in which the synthetic rows have no value."""
+        return [np.nan if own.is_empty else own.median for own in self.distributions]
+
     @cached_property
     def regressions(self) -> Regressions:
         return Regressions(self.schema, self._pool)
