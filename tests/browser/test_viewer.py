@@ -110,7 +110,7 @@ def test_a_pinned_notice_opens_as_in_scfe_open_and_fits_a_phone(viewer, file):
             [
                 "the chance that Loan status is “repaid” at 58%",
                 "If Salary rose from 32,000 to 35,000 and Plan changed from “Basic” to “Plus”, the chance",
-                "This would also change Total income (35,000).",
+                "This would also change Total income to 35,000.",
                 "If Home changed from “Rent” to “Own” and Has car changed from No to Yes, the chance",
                 "If Debts fell from 12,299.80 EUR to 9,000.00 EUR, the chance",
                 "Never late",
