@@ -73,6 +73,7 @@ def test_a_pinned_notice_opens_as_in_scfe_open_and_fits_a_phone(viewer, file):
                 "If Loan amount fell from 18,000 EUR to 14,500 EUR and Credit limit in use fell from 82.5% "
                 "to 45%, the chance would be 82% instead of 58%.",
                 "Held by Example Credit Bureau",
+                ENGLISH.higher,
                 "corrections@bureau.example",
                 "March 15, 2023",
                 "Write to us within 60 days.",

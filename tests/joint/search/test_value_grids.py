@@ -274,7 +274,7 @@ def test_without_max_change_a_step_is_plausible_and_with_it_the_owner_decides():
 def test_a_value_in_its_normal_range_is_not_pushed_further_unless_the_owner_sets_a_bound():
     table = table_of(pressure=np.random.default_rng(0).normal(128, 18, 2000).round())
     old, new = changes(*candidates(table, 40, columns={"pressure": {"change": "decrease"}}), "pressure")
-    assert old.min() >= 126 and new.min() < 120
+    assert old.min() >= 126 and 118 <= new.min() < 122  # half a spread past the median
     bounded = {"pressure": {"change": "decrease", "min": 100}}
     assert changes(*candidates(table, 40, columns=bounded), "pressure")[0].min() < 120
 

@@ -170,14 +170,9 @@ def _paths_of_column(feasible: FeasibleSet, population: Population, at: int) -> 
             values = np.union1d(values, column.levels or column.on_grid(nearby))
         values = values[feasible.admits(at, values)]
         efforts = distribution.place(values) - distribution.place(np.array(old))
-        for sign, bound in ((1, limit.high), (-1, limit.low)):
-            if (
-                limit.is_advised
-                and has_default_step
-                and np.isinf(bound)
-                and distribution.is_far_enough(old, sign)
-            ):
-                efforts[sign * efforts > 0] = np.nan
+        if limit.is_advised and has_default_step:
+            is_unbounded = np.isinf(np.where(values > old, limit.high, limit.low))
+            efforts[is_unbounded & distribution.overshoots(old, values)] = np.nan
     for sign in (1, -1):
         ahead = np.flatnonzero(sign * efforts > 0)
         ahead = ahead[np.argsort(sign * efforts[ahead])]

@@ -88,15 +88,15 @@ class Distribution:
         high = max(high, min((own for own in nearby if own > old), default=old))
         return max(least, low), min(most, high)
 
-    def is_far_enough(self, old: float, sign: int) -> bool:
-        """Whether `old` is so far along, upwards for a `sign` of 1 and downwards for -1, that going further
-        is no advice. docs/constraints.md states the rule."""
-        if sign * (old - self.median) <= 0:
-            return False
+    def overshoots(self, old: float, values: Floats) -> Bools:
+        """Whether each value lies so far from the median that moving there from `old` is no advice.
+        docs/constraints.md states the rule."""
+        sign = np.sign(old - self.median)
+        is_outward = sign * (values - old) > 0
         if self._column.kind != "date" and self.spread < _NARROW * self.median:
-            return True
+            return np.asarray(is_outward | (np.sign(values - old) * (values - self.median) > self.spread / 2))
         end = self.quantile(np.array(1 - _UNUSUAL if sign > 0 else _UNUSUAL))
-        return bool(sign * (end - old) < self.spread / 2)
+        return np.asarray(is_outward & (sign * (end - old) < self.spread / 2))
 
     def new_values(self, old: float, limit: Limit) -> Floats:
         """Round and plausible numbers on both sides of `old`, at all distances."""
