@@ -65,4 +65,4 @@ def _grant(
             "the people whom both hold have changed since the tables were last aligned",
             "run `refresh` or `prepare`, and try again",
         )
-    return job.Grant(gate.request, withheld, unexpected + unreadable)
+    return job.Grant(gate.request, withheld, 0 if is_readable else unexpected + unreadable)

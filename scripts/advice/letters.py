@@ -88,7 +88,7 @@ STUDIES = {
         "centralAir? heating? fuel sewer pctCollege",
     ),
 }
-"""The rules for advice were chosen on the first four, and checked on the fifth. Keep the last out of any such choice."""
+"""The rules for advice were chosen on the first four, and checked on the fifth. Keep the last out of that."""
 _CHANGES = {"+": "increase", "-": "decrease", "?": "any"}
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

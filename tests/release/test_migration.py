@@ -18,8 +18,9 @@ from scfe_core.config.node_configs import BobConfig
 from scfe_core.errors import StateError
 from scfe_core.http.errors import HttpError
 from scfe_core.state import sql_tables
-from scfe_core.state.atomic_files import save_artifact
+from scfe_core.state.atomic_files import load_artifact, save_artifact
 from scfe_core.state.folder import StateFolder
+from scfe_core.state.migration import _Stored
 from scfe_core.state.records_database import Records
 from scfe_core.type_aliases import Record
 from scfe_joint.governance.erasure import run_maintenance
@@ -137,3 +138,18 @@ def test_a_key_from_before_the_upgrade_gets_its_reply(tmp_path):
             answer_once(alice, PredictBody(ids=["0005"]), "a key")
     assert scfe.access(rehearsal.config("alice"), "0004").answers == tuple(lines)
     assert scfe.erase(rehearsal.config("alice"), "0004").answers == 1
+
+
+def test_a_column_still_follows_the_one_that_it_is_paired_with(tmp_path):
+    state = shutil.copytree(BOB, tmp_path / "state")
+    relations = [
+        {"text": "degree ~ years", "pairs": [[0, 12], [1, 16]]},
+        {"text": "plan ~ backup", "pairs": [[0, 0], [1, 0], [1, 1]]},
+    ]
+    for file in state.glob("models/*/align.safetensors"):
+        record = load_artifact(file, _Stored)[0].model_dump()
+        record["own"]["relations"] = relations
+        save_artifact(file, _Stored(**record))
+    assert {own.aligned.whole_table.one_to_one for own in stored_models(migrate(state).state)} == {
+        ("degree ~ years",)
+    }

@@ -62,7 +62,8 @@ def _withheld(report: ModelReport) -> str:
     return bool(report.withheld) * (
         f"Bob withheld his columns for {report.withheld:,} of the people. They have opted out, "
         "been erased, or have a row that the model cannot use. "
-        "They were scored with blanks, which understates the model. A report after `refresh` leaves them out."
+        "They were scored with blanks, which understates the model. A report after `refresh` leaves out "
+        "those who have opted out or been erased."
     )
 
 

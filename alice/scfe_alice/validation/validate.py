@@ -122,7 +122,7 @@ def goal_of(config: AliceConfig, model: Model) -> Goal | None:
 
 def _outcomes(config: AliceConfig, model: Model, people: list[str]) -> Floats:
     """From the present table. A class that the model does not know counts as no outcome."""
-    table = load_known(config.data.whole, [model.outcome.column.field], people=people)
+    table = load_known(config.data.whole, [model.outcome.column.field], people=[*filter(None, people)])
     values = np.append(table.values[:, 0], np.nan)[[table.row_of.get(person, -1) for person in people]]
     return np.where(values < len(model.outcome.classes), values, np.nan) if model.outcome.classes else values
 

@@ -165,8 +165,9 @@ def _upgrade_step(name: str, record: dict[str, Any], arrays: Arrays) -> None:
     """Changes the contents of one of a model's files in place."""
     if name == "align":  # version 1 had only the deep model
         record["setup"]["preparation"].setdefault("model", "deep")
-        relations = [own["text"] for own in record["own"].get("relations", ()) if not own.get("pairs")]
-        record.setdefault("related", {"relations": relations})  # version 2 looked at the training rows alone
+        pairings = {own["text"]: own.get("pairs") for own in record["own"].get("relations", ())}
+        one_to_one = [text for text, pairs in pairings.items() if pairs and _is_one_to_one(pairs)]
+        record.setdefault("whole_table", {"one_to_one": one_to_one})  # as far as the training rows show it
     if name in ("people", "rows"):  # and named no alignment, so both parties now give theirs one name
         record["alignment"] = record.get("alignment") or "0" * 32
     if name == "generate":  # Bob's warnings were logged at the time, and nothing reads them
@@ -176,6 +177,10 @@ def _upgrade_step(name: str, record: dict[str, Any], arrays: Arrays) -> None:
     if "ordinals.inputs" in arrays:  # in version 2, a column with an effect had no inputs for its codes
         arrays.setdefault("ordinals.coded_inputs", np.zeros(0, np.int64))
         arrays.setdefault("ordinals.encoded_codes", np.zeros(0))
+
+
+def _is_one_to_one(pairs: list[list[float]]) -> bool:
+    return all(len(set(values)) == len(pairs) for values in zip(*pairs, strict=True))
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -62,21 +62,24 @@ def fit_structure(
     relations: Sequence[str],
     discover: Discover,
     computed: Sequence[Relation] = (),
+    everyone: Table | None = None,
 ) -> tuple[Schema, Discoveries]:
-    """`computed` are the relations of existing models. No other is looked for around their outputs."""
-    rule_of, found = {fold(name): rule for name, rule in rules.items()}, Discoveries()
-    columns = [
-        _fit_column(own, cells.copy(), rule_of.get(fold(own.name), ColumnRule()), discover, found)
-        for own, cells in zip(table.fields, table.values.T, strict=True)
-    ]
-    sample = table.take(np.random.default_rng(0).permutation(len(table.values))[:MOST_ROWS])
-    sample = Schema(columns=tuple(columns)).adopt(sample)
+    """`computed` are the relations of existing models. No other is looked for around their outputs.
+
+    If the `table` is part of a larger one, `everyone`, relations are looked for there. They show in the
+    columns that advice may change, and the peer, who learns those, has chosen the part.
+    """
+    found = Discoveries()
+    columns, sample = _columns_and_sample(table, rules, discover, found)
+    searched, rows = columns, sample
+    if everyone:
+        searched, rows = _columns_and_sample(sample_of(everyone), rules, discover, Discoveries())
     configured = [relation_in(sample, text) for text in relations]
     bound = bind(configured, columns)
     shares = {relation.text: float(1 - relation.holds(sample.values).mean()) for relation in bound}
     found.broken = {text: share for text, share in shares.items() if share > _NOISE}
     outputs = {fold(own.computation.column) for own in computed if own.computation}
-    texts = _find_relations(columns, sample.values, bound, discover)
+    texts = _find_relations(searched, rows.values, bind(configured, searched), discover)
     found.relations = [text for text in texts if outputs.isdisjoint(map(fold, parse(text).names))]
     every = (*configured, *computed, *(relation_in(sample, text) for text in found.relations))
     for at in (relation.derived for relation in bind(every, columns)):
@@ -84,6 +87,21 @@ def fit_structure(
             columns[at] = columns[at].model_copy(update={"step": None, "levels": ()})
             found.steps.pop(columns[at].name, None)
     return Schema(columns=tuple(columns), relations=every), found
+
+
+def sample_of(table: Table) -> Table:
+    return table.take(np.random.default_rng(0).permutation(len(table.values))[:MOST_ROWS])
+
+
+def _columns_and_sample(
+    table: Table, rules: Mapping[str, ColumnRule], discover: Discover, found: Discoveries
+) -> tuple[list[Column], Table]:
+    rule_of = {fold(name): rule for name, rule in rules.items()}
+    columns = [
+        _fit_column(own, cells.copy(), rule_of.get(fold(own.name), ColumnRule()), discover, found)
+        for own, cells in zip(table.fields, table.values.T, strict=True)
+    ]
+    return columns, Schema(columns=tuple(columns)).adopt(sample_of(table))
 
 
 def _fit_column(

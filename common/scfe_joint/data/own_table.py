@@ -127,7 +127,9 @@ def with_found_categories(config: DataPartyConfig, loaded: LoadedTable) -> Loade
 def fit_own_schema(config: DataPartyConfig, training: Table, everyone: Table | None = None) -> Schema:
     """`everyone` is the whole table. What is found in the rows goes to this party's log alone."""
     computed = computed_relations(everyone or training, config.columns)
-    schema, found = fit_structure(training, config.columns, config.relations, config.discover, computed)
+    schema, found = fit_structure(
+        training, config.columns, config.relations, config.discover, computed, everyone
+    )
     for sentence in found.sentences():
         log.info(
             "%s's rows show %s. Advice and synthetic rows will keep to them (see `discover`).",

@@ -26,7 +26,12 @@ import numpy as np
 
 from scfe_core.tables.column_encoding import ColumnShape
 from scfe_core.type_aliases import Floats, Ints, Tick
-from scfe_joint.data.drift.gross_shifts import check_mostly_readable, describe_shift, log_unreadable
+from scfe_joint.data.drift.gross_shifts import (
+    check_enough_people,
+    check_mostly_readable,
+    describe_shift,
+    log_unreadable,
+)
 from scfe_joint.data.missing_and_unseen_values import masked
 from scfe_joint.data.own_table import fit_own_schema
 from scfe_joint.families.family_by_name import model_outputs
@@ -38,7 +43,7 @@ from scfe_joint.model.storage.stored_rows import Linkage, Places, Rows
 from scfe_joint.model.storage.training_step_types import STEPS, Aligned, Done
 from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import AliceColumns, BobColumns, Prepare, Ready, Refresh, Resume, Saved
-from scfe_joint.search.candidates.changeable_columns import find_related_columns
+from scfe_joint.search.candidates.changeable_columns import survey_whole_table
 from scfe_joint.training import train_model_and_generator
 
 
@@ -121,6 +126,7 @@ def refresh(
         rows, linkage = align(party, own, tick)
     if check_overlap:
         check_overlap(len(rows))
+    check_enough_people(len(rows))
     shared = own.table.take(rows)
     causes = [own.unreadable[person] for person in shared.ids if person in own.unreadable]
     log_unreadable(causes)
@@ -165,8 +171,8 @@ def _set_up(
     )
     role.accept_setup(setup, is_oriented=hers.is_oriented)
     stored = Rows(schema.adopt(shared), training, held_out, outcomes)
-    related = find_related_columns(party.config, role.own.table, schema)
-    aligned = Aligned(setup=setup, own=schema, related=related, outcome=outcome)
+    whole_table = survey_whole_table(party.config, role.own.table, schema)
+    aligned = Aligned(setup=setup, own=schema, whole_table=whole_table, outcome=outcome)
     model.save_alignment(aligned, stored, request.alignment, linkage)
 
 

@@ -33,7 +33,7 @@ class Grant(NamedTuple):
     withheld: set[str]
     """Those for whom Bob enters a blank row."""
     unexpected: int
-    """How many of his blank rows are of people whom Alice counts."""
+    """How many of his rows are blank without Alice's knowing. It is zero if she can read the figures."""
 
 
 BobsGrant = Callable[[Cohorts, Ints], Grant]

@@ -127,6 +127,10 @@ def test_unreadable_and_erased_newer_people_change_nothing_that_is_sent_and_stop
     newer.loc[[5, 15], "plan"], newer.loc[[25, 35, 45], "region"] = "hardship", "abroad"
     for file in (rehearsal.folder / "alice.csv", rehearsal.folder / "bob.csv"):
         newer[pd.read_csv(file, nrows=0).columns].to_csv(file, mode="a", header=False, index=False)
+    with (rehearsal.folder / "alice.csv").open("a") as file:  # a row without an ID, which `refresh` skips
+        file.write(
+            "," + (rehearsal.folder / "alice.csv").read_text().splitlines()[1].partition(",")[2] + "\n"
+        )
     transcript = Transcript()
     with in_threads(rehearsal, transcript.observers) as alice:
         alice.refresh()

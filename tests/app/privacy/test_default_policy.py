@@ -11,7 +11,6 @@ import pytest
 
 import scfe
 from scfe_alice.query.results.pending_answers import PendingAnswer
-from scfe_core.errors import PeerRefusedError
 from scfe_joint.goal.shares.decision_check import DecisionCheck
 from scfe_mpc.dealer.engine_with_dealer import SharedEngine
 from scfe_mpc.engine_interface import BOTH, MASKED
@@ -202,9 +201,11 @@ def test_the_peers_choice_of_people_shows_neither_in_the_changeable_columns_nor_
             person = overlap["id"].iloc[1]
             consents = {person: scfe.issue_consent(rehearsal.config("bob"), person).consent}
             alice.notice(person, "+5%..", out=tmp_path, consents=consents)
+        edit_config(rehearsal, "bob", policy={"min_overlap": 1})
+    with in_threads(rehearsal) as alice:
         for row in (200, 201):  # Bob can use only the second one's row
             hers.iloc[[row]].to_csv(tmp_path / "alice.csv", index=False)
-            with pytest.raises(PeerRefusedError, match="too little overlap"):
+            with pytest.raises(scfe.ScfeError, match="too little overlap"):
                 alice.refresh()
     told = [own.fields for own in transcript.frames["alice", "bob"] if own.kind == "OwnChangeableColumns"]
     assert [own["columns"] for own in told] == [[0, 1, 3]] * 2  # the two declared, and `twin`

@@ -1,6 +1,7 @@
 """What a party finds in its own rows, what it does not imagine, and how the config turns it off."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -148,6 +149,15 @@ def test_whole_numbers_that_name_things_are_a_category(tmp_path, name, values, k
     assert table.fields[0].kind == kind
     assert table.to_frame()[name].astype(int).tolist() == values * 20
     assert load_known(config.data, table.fields).digest() == table.digest()
+
+
+def test_a_relation_is_kept_only_if_it_holds_beyond_the_shared_people():
+    shared, values = LOANS.take(range(len(LOANS.ids) // 2)), LOANS.values.copy()
+    values[len(shared.ids) :, LOANS.position("total_income")] *= 2
+    for everyone, is_kept in ((LOANS, True), (replace(LOANS, values=values), False)):
+        assert (
+            TOTAL in {own.text for own in fit_own_schema(config_of(), shared, everyone).relations}
+        ) == is_kept
 
 
 def test_the_operator_is_told_what_was_found_and_what_the_rows_contradict(caplog):

@@ -279,6 +279,12 @@ def test_a_value_in_its_normal_range_is_not_pushed_further_unless_the_owner_sets
     assert changes(*candidates(table, 40, columns=bounded), "pressure")[0].min() < 120
 
 
+def test_a_narrow_number_with_few_values_may_leave_its_median():
+    table = table_of(term=np.where(np.arange(2000) % 7, 36.0, 60.0))
+    old, new = changes(*candidates(table, columns={"term": {"change": "increase"}}), "term")
+    assert set(zip(old, new, strict=True)) == {(36, 60)}
+
+
 def test_an_amount_may_pass_the_median_but_is_left_alone_near_the_end_of_its_range():
     table = table_of(miles=1 + np.random.default_rng(0).exponential(12, 2000).round())
     old, _ = changes(*candidates(table, 80, columns={"miles": {"change": "decrease"}}), "miles")

@@ -179,7 +179,7 @@ def bind(
         kind: type[BoundRelation] = Arithmetic
         if formula.comparison == PAIRED:
             kind = Pairing
-        elif counts_to_one(formula) and all(_is_flag(columns[place]) for place in at):
+        elif _counts_to_one(formula) and all(_is_flag(columns[place]) for place in at):
             kind = OneHot
         bound.append(kind(relation, formula, columns, at))
     return bound
@@ -269,7 +269,7 @@ def _is_flag(column: Column) -> bool:
     return column.kind == "category" or (column.kind == "integer" and column.low >= 0 and column.high <= 1)
 
 
-def counts_to_one(formula: Formula) -> bool:
+def _counts_to_one(formula: Formula) -> bool:
     is_one = isinstance(formula.right, float) and formula.right == 1 and formula.comparison != "<"
     return is_one and is_plain_sum(formula.left) and len(leaves(formula.left)) == len(formula.names)
 

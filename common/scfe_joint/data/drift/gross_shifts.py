@@ -51,9 +51,15 @@ def log_unreadable(causes: Collection[str]) -> None:
         log.warning("%s cannot be used: %s", "a row" if count == 1 else f"{count:,} rows", cause)
 
 
+def check_enough_people(people: int) -> None:
+    """Among fewer, the peer would learn from a refusal about each of them."""
+    if people < _FEWEST_VALUES:
+        raise InputError(f"too little overlap: a refresh needs {_FEWEST_VALUES} shared people, not {people}")
+
+
 def check_mostly_readable(causes: Collection[str], people: int) -> None:
     """A few unreadable rows are left out. `accept_shift` does not cover most, who would all be lost."""
-    if 2 * len(causes) > people and len(causes) >= _FEWEST_VALUES:
+    if 2 * len(causes) > people:
         raise InputError(
             f"the table no longer fits the model: in most rows, {Counter(causes).most_common(1)[0][0]}",
             "correct the table; if it is right, run `prepare`",

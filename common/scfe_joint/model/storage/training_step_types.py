@@ -18,19 +18,20 @@ class Manifest(Record):
     """A keyed digest of this party's data and of the study. The same inputs resume the same model."""
 
 
-class RelatedColumns(Record):
-    """Which of a party's columns follow each other in advice. That shows in the columns that may change, so
-    it is found in the party's whole table, and not among the people whom the peer chose."""
+class WholeTable(Record):
+    """What shows in the columns that advice may change. Like the schema's relations, it is found in the
+    party's whole table, and not among the people whom the peer chose. Columns are by position."""
 
-    relations: tuple[str, ...] = ()
-    """A pairing is among them only if it is one to one."""
+    one_to_one: tuple[str, ...] = ()
+    """The texts of the pairings in which each column determines the other."""
     near_copies: tuple[tuple[int, int], ...] = ()
+    protected: tuple[int, ...] = ()
 
 
 class Aligned(Record):
     setup: Setup
     own: Schema
-    related: RelatedColumns = RelatedColumns()
+    whole_table: WholeTable = WholeTable()
     outcome: Outcome | None = None
     """Alice's."""
 

@@ -4,29 +4,25 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
 from pydantic import Field
 
 from scfe_core.config.node_configs import DataPartyConfig
 from scfe_core.limits import MAX_COLUMNS
 from scfe_core.structure.relations.relation_checks import (
-    MOST_ROWS,
-    Arithmetic,
     BoundRelation,
     OneHot,
     Pairing,
     bind,
-    counts_to_one,
     merge_overlapping,
 )
-from scfe_core.structure.schema_fitting import fit_structure
-from scfe_core.tables.column_encoding import Relation, Schema
+from scfe_core.structure.schema_fitting import fit_structure, sample_of
+from scfe_core.tables.column_encoding import Schema
 from scfe_core.tables.parsing.protected_columns import is_age, is_protected
 from scfe_core.tables.table import Table
 from scfe_core.wire.frames import Message
 from scfe_joint.model.public_setup import Setup
 from scfe_joint.model.storage.model_folder import Model
-from scfe_joint.model.storage.training_step_types import RelatedColumns
+from scfe_joint.model.storage.training_step_types import WholeTable
 from scfe_joint.protocol.job_context import Party
 from scfe_joint.search.constraints.column_rules import Rules
 from scfe_joint.search.plausibility.population_statistics import Population
@@ -61,19 +57,16 @@ def advice_rules(model: Model, rules: Rules, *, declared_only: bool) -> tuple[Ru
     With `declared_only`, as for a notice, only advised columns may lead a change. Otherwise all may, except
     the `immutable_columns`. Undeclared columns follow a leader that they are derived from or say the same as.
     """
-    schema, copies = model.schema, near_copies(model, rules)
+    schema, whole_table, copies = model.schema, model.aligned.whole_table, near_copies(model, rules)
     declared = {
         at
         for at, limit in enumerate(rules.limits)
         if (limit.is_advised if declared_only else limit.status == "declared")
     }
     free = {at for at, limit in enumerate(rules.limits) if limit.status == "undeclared"}
-    free -= immutable_columns(schema, rules)
-    # Nothing here may depend on the training rows, as a pairing's pairs do: the peer chose those people.
-    stated = bind((*rules.relations, *(own for own in schema.relations if own.computation)), schema.columns)
-    relations = [own for own in stated if not isinstance(own, Pairing)]
-    relations += bind((Relation(text=text) for text in model.aligned.related.relations), schema.columns)
-    same = (own.at for own in relations if isinstance(own, Pairing) or counts_to_one(own.formula))
+    free -= immutable_columns(schema, rules).union(whole_table.protected)
+    relations = bind((*rules.relations, *schema.relations), schema.columns)
+    same = (own.at for own in relations if isinstance(own, OneHot) or own.text in whole_table.one_to_one)
     groups = merge_overlapping([*copies, *rules.units, *same])
 
     def with_followers(leaders: set[int]) -> set[int]:
@@ -89,25 +82,25 @@ def advice_rules(model: Model, rules: Rules, *, declared_only: bool) -> tuple[Ru
     return replace(rules, limits=limits, copies=copies).fixing(set(range(len(limits))) - changeable), told
 
 
-def find_related_columns(config: DataPartyConfig, everyone: Table, trained: Schema) -> RelatedColumns:
-    """`everyone` is the party's whole table. Of the `trained` schema, only its existing models are used."""
-    sample = everyone.take(np.random.default_rng(0).permutation(len(everyone.ids))[:MOST_ROWS])
+def survey_whole_table(config: DataPartyConfig, everyone: Table, trained: Schema) -> WholeTable:
+    """It fits the relations of the `trained` schema to `everyone`, and looks for no others."""
+    sample, texts = sample_of(everyone), [own.text for own in trained.relations if not own.computation]
     computed = [own for own in trained.relations if own.computation]
-    schema = fit_structure(sample, config.columns, config.relations, config.discover, computed)[0]
-    values = schema.adopt(sample).values
-    return RelatedColumns(
-        relations=tuple(
-            own.text
-            for own in bind(schema.relations, schema.columns)
-            if is_one_to_one_relation(own) or isinstance(own, Arithmetic)
+    discover = config.discover.model_copy(update={"relations": False, "one_hot": False})
+    schema = fit_structure(sample, config.columns, texts, discover, computed)[0]
+    values, relations = schema.adopt(sample).values, bind(schema.relations, schema.columns)
+    return WholeTable(
+        one_to_one=tuple(
+            own.text for own in relations if isinstance(own, Pairing) and is_one_to_one_relation(own)
         ),
         near_copies=tuple(Population(schema, values, values).near_copies),
+        protected=tuple(at for at, own in enumerate(everyone.fields) if is_protected("", own.labels)),
     )
 
 
 def near_copies(model: Model, rules: Rules) -> tuple[tuple[int, ...], ...]:
     """The groups that move together."""
-    pairs = model.aligned.related.near_copies
+    pairs = model.aligned.whole_table.near_copies
     kept = (own for own in pairs if not any(set(own).issubset(skipped) for skipped in rules.skipped))
     return tuple(merge_overlapping(kept))
 

@@ -94,7 +94,9 @@ class Distribution:
         sign = np.sign(old - self.median)
         is_outward = sign * (values - old) > 0
         if self._column.kind != "date" and self.spread < _NARROW * self.median:
-            return np.asarray(is_outward | (np.sign(values - old) * (values - self.median) > self.spread / 2))
+            is_coarse = bool(self._column.levels) or self._column.grid > self.spread / 2
+            past_median = np.sign(values - old) * (values - self.median)
+            return np.asarray(is_outward | (past_median > (np.inf if is_coarse else self.spread / 2)))
         end = self.quantile(np.array(1 - _UNUSUAL if sign > 0 else _UNUSUAL))
         return np.asarray(is_outward & (sign * (end - old) < self.spread / 2))
 
