@@ -1,4 +1,4 @@
-"""Measures FedAvg, FastSHAP++, GLOR-FLEX and REVEAL on real site processes, for docs/sites.md.
+"""Measures FedAvg, FastSHAP++, GLOR-FLEX and REVEAL on real site processes, for docs/results.md.
 
     pip install shap
     python scripts/benchmark_sites.py adult.data

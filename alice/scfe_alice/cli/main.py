@@ -111,7 +111,7 @@ _Against = Annotated[
     str | None, typer.Option(metavar="COL", help="Also beside the score in this column of yours.")
 ]
 _Newer = Annotated[
-    bool, typer.Option("--newer", help="On people whom `refresh` has added, and who have an outcome by now.")
+    bool, typer.Option("--newer", help="On people who are new since training, or whose outcome is new.")
 ]
 _Purpose = Annotated[str | None, typer.Option(metavar="TEXT", help="What the model is for, for the report.")]
 

@@ -1,1 +1,1 @@
-"""Alice's side of `prepare` and `refresh`."""
+"""Alice's side of `link`, `prepare`, `refresh` and `synthetic`."""

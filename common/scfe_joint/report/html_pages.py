@@ -28,7 +28,7 @@ def check_report_path(path: Path) -> None:
 
 
 def write_page(template: Path, path: Path, **context: object) -> None:
-    """Writes an owner-only file. Templates have the filters `number` and `cell`, from `wording`."""
+    """Writes an owner-only file. Templates have the filters `number` and `cell`, from `formatting`."""
     check_report_path(path)
     environment = Environment(
         loader=FileSystemLoader([template.parent, TEMPLATES]),

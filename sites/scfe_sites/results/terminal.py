@@ -1,4 +1,4 @@
-"""Prints what `report.describe` gives, as JSON or for the terminal."""
+"""Prints what `json_report.describe` gives, as JSON or for the terminal."""
 
 import json
 from typing import Any

@@ -1,5 +1,5 @@
-// A scorecard's actions, and the options that follow from them. scorecard/offered_changes.py and options.py explain both,
-// and must give the same answers. Every logit is an integer.
+// A scorecard's actions, and the options that follow from them. scorecard/offered_changes.py and option_search.py
+// explain both, and must give the same answers. Every logit is an integer.
 
 const UNIT = 2 ** 18, DROPPED_BITS = 16n, FAR = 2 ** 36;
 const SURE = 0, MET = 1, SHORT = 2;

@@ -1,1 +1,1 @@
-"""A scorecard's notice, once opened: what each offered change is worth, and the options that follow."""
+"""A scorecard's notice: how it is computed, what each offered change is worth, and the options."""
