@@ -2,7 +2,6 @@
 
 It is Brakhage's nu-method with nu = 1 (Inverse and Ill-Posed Problems, 1987), whose steps are public
 constants. Every step ends by clipping the weights into a box, so their size is bounded whatever the data.
-With a helper, a step takes at most six rounds.
 """
 
 from collections.abc import Callable
