@@ -28,7 +28,7 @@ from scfe_joint.model.storage.model_folder import Model
 from scfe_joint.notice.format.encrypted_envelope import Subject
 from scfe_joint.notice.format.notice_file import seal
 from scfe_joint.notice.format.personal_facts import failed_rules
-from scfe_joint.notice.reason_inputs import fact_sheet
+from scfe_joint.notice.model_fact_sheet import fact_sheet
 from scfe_joint.protocol.messages import Attribute, Explain, Granted, Notice, Query, Searching, answer_id
 from scfe_joint.search.candidates.candidates_for_a_person import SearchInput
 from scfe_joint.search.constraints.column_rules import Rules

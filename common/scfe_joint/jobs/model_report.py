@@ -27,8 +27,8 @@ from scfe_joint.notice.format.access_code import Code
 from scfe_joint.notice.format.encrypted_envelope import Subject, layout_of, part_size, seal_part
 from scfe_joint.notice.format.notice_file import seal
 from scfe_joint.notice.format.personal_facts import failed_rules
+from scfe_joint.notice.model_fact_sheet import fact_sheet
 from scfe_joint.notice.options_and_reasons import reasons
-from scfe_joint.notice.reason_inputs import fact_sheet
 from scfe_joint.protocol.job_context import Party
 from scfe_joint.protocol.messages import Granted, Inspect, Notice, ReportCode, answer_id
 from scfe_joint.search.candidates.candidates_for_a_person import SearchInput

@@ -4,30 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scfe_core.config.node_configs import DataPartyConfig
 from scfe_core.structure.relations.relation_checks import OneHot, merge_overlapping
 from scfe_core.structure.relations.update_derived_columns import recompute_derived
 from scfe_core.type_aliases import Bools, Floats, Ints
 from scfe_joint.model.predictor_interfaces import Scorer
-from scfe_joint.model.storage.model_folder import Model
-from scfe_joint.notice.format.personal_facts import FactSheet
 from scfe_joint.notice.shares.reason_codes import QUARTERS, REASONS
 from scfe_joint.search.candidates.candidates_for_a_person import SearchInput
 from scfe_joint.search.candidates.changeable_columns import is_one_to_one_relation
-from scfe_joint.search.constraints.column_rules import unrelated_columns
 from scfe_joint.search.constraints.feasible_set import FeasibleSet
 from scfe_joint.search.plausibility.population_statistics import Population
 from scfe_mpc.fixed_point import zeros
 
 _APPLICANTS = 8 * QUARTERS
-
-
-def fact_sheet(config: DataPartyConfig, model: Model) -> FactSheet:
-    """What the party tells each of the model's people about their own row, and so about a reason."""
-    population = Population.of(model, unrelated_columns(config, model.people))
-    return FactSheet(
-        config.letter, config.columns, model.schema, model.people, population.same_as, population.medians
-    )
 
 
 def reason_inputs(scorer: Scorer, own: SearchInput) -> tuple[Ints, Ints]:

@@ -20,7 +20,7 @@ from scfe_joint.notice.format.encrypted_envelope import Subject, as_arrays, as_b
 from scfe_joint.notice.format.notice_file import SUFFIX, AlicesPart, Question, Verdict, assemble
 from scfe_joint.notice.format.personal_facts import failed_rules
 from scfe_joint.notice.format.scorecard_payload import DeviceSearch
-from scfe_joint.notice.reason_inputs import fact_sheet
+from scfe_joint.notice.model_fact_sheet import fact_sheet
 from scfe_joint.notice.result_types import IssuedNotice, NamedReason, NoticeAnswer
 from scfe_joint.notice.shares.reason_codes import REASONS
 from scfe_joint.notice.viewer_page import printed_letter

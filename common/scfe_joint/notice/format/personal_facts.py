@@ -161,8 +161,8 @@ class FactSheet:
             "value": None if math.isnan(value) else value,
             "is_state": value in column.codes,
         }
-        is_named = blank.is_flag or value in column.codes or value in dict(blank.words)
-        if column.kind in ("number", "integer") and not is_named:
+        is_amount = column.kind in ("number", "integer") and not (blank.is_flag or update["is_state"])
+        if is_amount and all(value != named for named, _ in blank.words):
             median = self._medians.get(at, math.nan)
             update["compared"] = "lower" if value < median else "higher" if value > median else ""
         if column.kind == "category" and value >= (rare := len(column.categories)):
